@@ -1,0 +1,1 @@
+"""Start-up glue and example workloads of specinf."""

@@ -1,0 +1,120 @@
+#include <CLI/CLI.hpp>
+
+#include <algorithm>
+#include <cstdio>
+#include <map>
+#include <string_view>
+
+#include "cli/command.hpp"
+#include "common/error.hpp"
+#include "common/text.hpp"
+
+namespace specinf::cli {
+namespace {
+
+constexpr int bad_usage = 2;
+
+std::multimap<int, command (*)()>& registry() {
+  static std::multimap<int, command (*)()> entries;
+  return entries;
+}
+
+std::vector<command> all_commands() {
+  std::vector<command> commands;
+  for (const auto& [position, describe] : registry()) commands.push_back(describe());
+  return commands;
+}
+
+void declare(CLI::App& parser, const option& spec) {
+  const auto accept = [&spec](const std::string& value) {
+    try {
+      spec.accept(value);
+    } catch (const input_error& error) {
+      throw input_error(spec.name + ": " + error.what());
+    }
+  };
+  if (spec.value.empty()) {
+    parser.add_flag_callback(
+        spec.name, [accept] { accept(""); }, spec.help);
+    return;
+  }
+  CLI::Option* declared = parser.add_option(
+      spec.name,
+      [accept](const CLI::results_t& values) {
+        std::for_each(values.begin(), values.end(), accept);
+        return true;
+      },
+      spec.help);
+  declared->type_name(spec.value)->required(spec.required);
+  if (spec.many) declared->expected(1, -1)->allow_extra_args();
+}
+
+int run(const command& chosen, const CLI::App& parser, const std::vector<std::string>& program) {
+  const std::string usage = "specinf " + chosen.name;
+  if (const std::vector<std::string> extra = parser.remaining(); !extra.empty()) {
+    const bool looks_like_program = chosen.takes_program && !extra.front().starts_with('-');
+    throw input_error(
+        looks_like_program
+            ? "put -- before the command: " + usage + " -- " + printable(shell_line(extra))
+            : "'" + printable(extra.front()) + "' is not understood; see '" + usage + " --help'");
+  }
+  if (chosen.takes_program && program.empty()) {
+    throw input_error("no command to run; write " + usage + " [OPTIONS] -- CMD...");
+  }
+  if (!chosen.takes_program && !program.empty()) {
+    throw input_error(usage + " takes no command after --");
+  }
+  return chosen.run(program);
+}
+
+int dispatch(int argc, char** argv) {
+  // What follows "--" belongs to the user's program, and never meets the parser.
+  char** const divider = std::find(argv, argv + argc, std::string_view{"--"});
+  const std::vector<std::string> program(std::min(divider + 1, argv + argc), argv + argc);
+
+  CLI::App root{"Fills the idle bubbles of distributed training with inference.", "specinf"};
+  const std::vector<command> commands = all_commands();
+  root.set_version_flag("--version", "specinf " SPECINF_VERSION);
+  root.allow_extras()->require_subcommand(0, 1);
+  for (const command& each : commands) {
+    CLI::App* parser = root.add_subcommand(each.name, each.summary);
+    parser->footer(each.details)->group(each.summary.empty() ? "" : "Commands");
+    parser->set_version_flag("--version", "specinf " SPECINF_VERSION);
+    for (const option& spec : each.options) declare(*parser, spec);
+  }
+  try {
+    root.parse(static_cast<int>(divider - argv), argv);
+  } catch (const CLI::Success& request) {
+    return root.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw input_error(printable(error.what()) + "; see --help");
+  }
+  if (const std::vector<std::string> unknown = root.remaining(); !unknown.empty()) {
+    throw input_error("'" + printable(unknown.front()) + "' is no command; see 'specinf --help'");
+  }
+  for (const command& each : commands) {
+    if (root.got_subcommand(each.name)) return run(each, *root.get_subcommand(each.name), program);
+  }
+  std::fputs(root.help().c_str(), stderr);
+  return bad_usage;
+}
+
+}  // namespace
+
+registration::registration(int position, command (*describe)()) {
+  registry().emplace(position, describe);
+}
+
+}  // namespace specinf::cli
+
+int main(int argc, char** argv) {
+  try {
+    return specinf::cli::dispatch(argc, argv);
+  } catch (const specinf::input_error& error) {
+    specinf::say(error.what());
+    return specinf::cli::bad_usage;
+  } catch (const std::exception& error) {
+    specinf::say(error.what());
+    return 1;
+  }
+}

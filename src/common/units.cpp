@@ -1,0 +1,86 @@
+#include "common/units.hpp"
+
+#include <fmt/format.h>
+
+#include <charconv>
+#include <cmath>
+#include <optional>
+
+#include "common/error.hpp"
+#include "common/text.hpp"
+
+namespace specinf {
+namespace {
+
+struct quantity {
+  double value;
+  std::string_view unit;
+};
+
+std::optional<quantity> split_quantity(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc{} || !std::isfinite(value)) return std::nullopt;
+  std::string_view unit = text.substr(end - text.data());
+  while (unit.starts_with(' ')) unit.remove_prefix(1);
+  return quantity{value, unit};
+}
+
+[[noreturn]] void refuse(std::string_view text, std::string_view expected) {
+  throw input_error(fmt::format("'{}' is not {}", printable(text), expected));
+}
+
+}  // namespace
+
+double parse_share(std::string_view text) {
+  if (const auto read = split_quantity(text); read && read->value >= 0) {
+    if (read->unit == "%" && read->value <= 100) return read->value / 100;
+    if (read->unit.empty() && read->value < 1) return read->value;
+  }
+  refuse(text, "a share from 0% to 100%; write it as 1% or 0.01");
+}
+
+duration parse_duration(std::string_view text) {
+  constexpr std::pair<std::string_view, duration> units[] = {
+      {"ns", 1ns}, {"us", 1us}, {"µs", 1us}, {"ms", 1ms}, {"s", 1s}, {"m", 1min}, {"h", 1h}};
+  constexpr double longest_seconds = 365.0 * 24 * 3600;
+  if (const auto read = split_quantity(text); read && read->value >= 0) {
+    if (read->value == 0 && read->unit.empty()) return 0ns;
+    for (const auto& [name, length] : units) {
+      if (read->unit == name && read->value * seconds_of(length) <= longest_seconds) {
+        return duration{std::llround(read->value * static_cast<double>(length.count()))};
+      }
+    }
+  }
+  refuse(text, "a length of time up to a year; write it as 250us, 500ms or 2s");
+}
+
+double parse_number(std::string_view text, double least, double most) {
+  const auto read = split_quantity(text);
+  if (read && read->unit.empty() && read->value >= least && read->value <= most) return read->value;
+  refuse(text, fmt::format("a number from {} to {}", least, most));
+}
+
+std::int64_t parse_integer(std::string_view text, std::int64_t least, std::int64_t most) {
+  std::int64_t value = 0;
+  const char* const last = text.data() + text.size();
+  const auto [end, error] = std::from_chars(text.data(), last, value);
+  if (error == std::errc{} && end == last && value >= least && value <= most) return value;
+  refuse(text, fmt::format("a whole number from {} to {}", least, most));
+}
+
+std::string format_duration(duration span) {
+  const auto digits = [span](duration unit, std::string_view name) {
+    const double value = share_of(span, unit);
+    const double size = std::abs(value);
+    return fmt::format("{:.{}f} {}", value, size < 10 ? 2 : size < 100 ? 1 : 0, name);
+  };
+  const duration size = std::chrono::abs(span);
+  if (size < 1ms) return digits(1us, "µs");
+  if (size < 1s) return digits(1ms, "ms");
+  return digits(1s, "s");
+}
+
+std::string format_share(double share) { return fmt::format("{:.1f}%", share * 100); }
+
+}  // namespace specinf

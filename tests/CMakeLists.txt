@@ -1,0 +1,30 @@
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+
+# NVIDIA's own cuda.h, so that the test driver and the player share no declarations with the
+# library that they test. PyTorch's wheels bring it along.
+file(GLOB wheel_includes
+  ${PROJECT_SOURCE_DIR}/.venv/lib/python*/site-packages/nvidia/cu[0-9]*/include)
+find_path(SPECINF_CUDA_INCLUDE cuda.h HINTS ${wheel_includes} /usr/local/cuda/include REQUIRED)
+
+include_directories(${CMAKE_CURRENT_SOURCE_DIR})
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/testing)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/testing)
+add_custom_target(tests)
+
+function(specinf_unit_test name)
+  cmake_parse_arguments(PARSE_ARGV 1 test "" "" "SOURCES;LIBRARIES")
+  add_executable(${name} ${test_SOURCES})
+  target_compile_options(${name} PRIVATE -O0)  # Tests take longer to compile than to run.
+  target_link_libraries(${name} PRIVATE ${test_LIBRARIES} GTest::gtest_main rapidcheck)
+  add_dependencies(tests ${name})
+  add_test(NAME ${name} COMMAND ${name})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT
+    "RC_PARAMS=seed=1;SPECINF_TRACES=${PROJECT_SOURCE_DIR}/../shared/traces")
+endfunction()
+
+file(GLOB parts CONFIGURE_DEPENDS support/*/CMakeLists.txt unit/*/CMakeLists.txt)
+foreach(part ${parts})
+  get_filename_component(folder ${part} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,40 @@
+#include <gtest/gtest.h>
+
+#include "common/error.hpp"
+#include "common/text.hpp"
+#include "common/units.hpp"
+
+namespace specinf {
+namespace {
+
+TEST(units, a_share_is_a_percentage_or_a_fraction) {
+  EXPECT_DOUBLE_EQ(parse_share("1%"), 0.01);
+  EXPECT_DOUBLE_EQ(parse_share("0.5 %"), 0.005);
+  EXPECT_DOUBLE_EQ(parse_share("0.02"), 0.02);
+  EXPECT_DOUBLE_EQ(parse_share("0"), 0);
+  for (const char* bad : {"1", "5", "-1%", "101%", "nan", "inf%", "", "1,5%", "one"}) {
+    EXPECT_THROW((void)parse_share(bad), input_error) << bad;
+  }
+}
+
+TEST(units, a_duration_needs_its_unit) {
+  EXPECT_EQ(parse_duration("250us"), 250us);
+  EXPECT_EQ(parse_duration("0.3s"), 300ms);
+  EXPECT_EQ(parse_duration("0"), 0ns);
+  for (const char* bad : {"2", "-1s", "1e30s", "s", "2 weeks"}) {
+    EXPECT_THROW((void)parse_duration(bad), input_error) << bad;
+  }
+}
+
+TEST(text, escape_codes_and_stray_bytes_are_spelled_out) {
+  EXPECT_EQ(printable("größe 模型"), "größe 模型");
+  EXPECT_EQ(printable("a\x1b[2J\n"), "a\\x1b[2J\\x0a");
+  EXPECT_EQ(printable("\xff\xc2\x9b\xe2\x82"), "\\xff\\xc2\\x9b\\xe2\\x82");
+}
+
+TEST(text, a_shell_line_quotes_only_what_needs_it) {
+  EXPECT_EQ(shell_line({"python", "-c", "print('$x')", ""}), R"(python -c 'print('\''$x'\'')' '')");
+}
+
+}  // namespace
+}  // namespace specinf

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/time.hpp"
+
+namespace specinf {
+
+enum class event_kind : std::uint8_t { compute, communication, copy, memset };
+
+enum class trace_kind : std::uint8_t {
+  gpu,         ///< Kernels, from CUDA or ROCm.
+  cpu,         ///< The main thread's top-level operators stand in for kernels.
+  operations,  ///< A pipeline's forward and backward operations stand in for kernels.
+};
+
+/// `[start, end)`. Like every time in a `trace`, it counts from the first device event.
+struct interval {
+  duration start{};
+  duration end{};
+
+  [[nodiscard]] constexpr duration length() const noexcept { return end - start; }
+  bool operator==(const interval&) const = default;
+};
+
+struct device_event {
+  static constexpr duration no_launch = duration::min();
+  static constexpr std::int32_t no_step = -1;
+
+  duration start{};
+  duration length{};
+  duration launch = no_launch;   ///< When the host's launch call began. Can be negative.
+  std::int64_t correlation = 0;  ///< Shared by the kernels of one graph launch. 0 if unknown.
+  std::uint64_t bytes = 0;       ///< Of a copy or memset. 0 if unknown.
+  std::uint32_t name = 0;        ///< Index into `trace::names`.
+  std::int32_t stream = 0;
+  std::uint32_t blocks = 0;     ///< In the grid. 0 if unknown.
+  std::uint32_t threads = 0;    ///< In a block. 0 if unknown.
+  std::int32_t step = no_step;  ///< Index into `trace::steps`.
+  event_kind kind = event_kind::compute;
+
+  [[nodiscard]] constexpr duration end() const noexcept { return start + length; }
+  [[nodiscard]] constexpr bool has_launch() const noexcept { return launch != no_launch; }
+  [[nodiscard]] constexpr bool is_kernel() const noexcept {
+    return kind == event_kind::compute || kind == event_kind::communication;
+  }
+  bool operator==(const device_event&) const = default;
+};
+
+/// A step as the host saw it. The device can run well behind.
+struct host_step {
+  interval span;
+  std::int64_t number = 0;  ///< The N of `ProfilerStep#N`.
+};
+
+/// A call in which the host waited for the device, such as `cudaStreamSynchronize`.
+struct host_sync {
+  interval span;
+  std::uint32_t name = 0;
+};
+
+struct device_description {
+  std::string name;                ///< Empty if unknown.
+  int multiprocessors = 0;         ///< 0 if unknown.
+  std::uint64_t memory_bytes = 0;  ///< 0 if unknown.
+  /// The most that PyTorch's allocator held. Only traces with `profile_memory=True` have it.
+  std::optional<std::uint64_t> peak_memory_bytes;
+};
+
+/// What one rank's device did. Every list is sorted by start.
+struct trace {
+  std::string file;
+  trace_kind kind = trace_kind::gpu;
+  std::optional<int> rank;
+  std::optional<int> world_size;
+  device_description device;
+  /// Time 0 on the recording host's clock. Hosts' clocks differ: do not compare across ranks.
+  duration origin{};
+
+  std::vector<std::string> names;  ///< Raw bytes from the file: show them through `printable`.
+  std::vector<device_event> events;
+  std::vector<host_step> steps;  ///< Some may own no kernel.
+  std::vector<host_sync> syncs;
+  std::vector<interval> loader_waits;  ///< The host was fetching a batch from a `DataLoader`.
+  /// Only in an `operations` trace: the optimizer, which is no kernel there and so lies in a gap.
+  std::vector<interval> optimizer_work;
+
+  std::size_t unstamped_kernels = 0;     ///< Dropped, because their time stamp is 0.
+  std::size_t other_device_kernels = 0;  ///< Dropped, because they ran on a less used device.
+
+  [[nodiscard]] const std::string& name_of(const device_event& event) const {
+    return names[event.name];
+  }
+};
+
+/// Reads a PyTorch profiler trace, plain or gzipped, which gives one `trace`, or a pipeline's
+/// operation-level timeline, which gives one for each rank, in order of rank. Each has at least
+/// one kernel. Throws `input_error` with the file, the cause and the position.
+[[nodiscard]] std::vector<trace> read_trace(const std::filesystem::path& file);
+
+/// The files that `paths` name. A folder stands for its `.json` and `.json.gz` files, in natural
+/// order. Throws `input_error` for a missing path, or a folder without any.
+[[nodiscard]] std::vector<std::filesystem::path> trace_files(const std::vector<std::string>& paths);
+
+/// `read_trace` of each of `trace_files(paths)`.
+[[nodiscard]] std::vector<trace> read_traces(const std::vector<std::string>& paths);
+
+}  // namespace specinf

@@ -1,0 +1,65 @@
+#pragma once
+
+// How commands talk to the agent.
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "board/device_id.hpp"
+
+namespace specinf {
+
+/// Starts the folder's agent unless one answers. The agent is no child of the caller, inherits none
+/// of its descriptors, and leaves a moment after the last claim, job and tenant. Throws if none
+/// answers within a few seconds. The caller must have one thread, and must not be a subreaper if
+/// it counts its descendants as its own.
+void ensure_agent(const std::filesystem::path& folder);
+
+/// The document of `status --json`, or nothing if no agent answers within a second.
+[[nodiscard]] std::optional<std::string> fetch_status(const std::filesystem::path& folder);
+
+/// A filler job, as its launcher reports it.
+struct job_report {
+  std::uint64_t job = 0;
+  std::string command;
+  /// Where it could run: the visible GPUs, or the one set of allowed cores. Up to 64 count.
+  std::vector<device_id> devices;
+  bool started = false;  ///< False while it waits for a trainer.
+  /// Lets its processes run freely, for as long as this is reported and a second at most.
+  bool lifted = false;
+  std::vector<int> unattached;  ///< Processes that compute without attaching. Up to 16 count.
+};
+
+/// The trainers that share a device with a job.
+struct job_answer {
+  bool claimed = false;
+  /// The devices of the attached trainers, without repeats. Of core sets that contain one another,
+  /// only the smallest are given.
+  std::vector<device_id> trainer_devices;
+  /// Whether every local rank has attached that the trainers' launcher announced, if it did.
+  std::optional<bool> all_ranks;
+  std::vector<int> attached;  ///< The job's own attached processes, as they number themselves.
+  /// Whether any process of the job has attached since this agent started.
+  bool ever_attached = false;
+};
+
+/// A filler job's standing connection, which also keeps the agent alive.
+class job_link {
+ public:
+  explicit job_link(std::filesystem::path folder) : folder_(std::move(folder)) {}
+  job_link(const job_link&) = delete;
+  job_link& operator=(const job_link&) = delete;
+  ~job_link();
+
+  /// Connects if need be. Nothing if no agent answers within 200 ms: call `ensure_agent` then.
+  [[nodiscard]] std::optional<job_answer> report(const job_report& job);
+
+ private:
+  std::filesystem::path folder_;
+  int socket_ = -1;
+};
+
+}  // namespace specinf

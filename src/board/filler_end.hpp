@@ -1,0 +1,57 @@
+#pragma once
+
+#include <mutex>
+#include <string_view>
+
+#include "board/agent_link.hpp"
+#include "core/barrier.hpp"
+
+namespace specinf {
+
+/// How far a device with a queue has come with a filler's work. See `barrier`.
+class queue_progress {
+ public:
+  /// The ticket up to which all work has ended. Called under the end's lock: it must not block.
+  [[nodiscard]] virtual duration confirmed() noexcept = 0;
+
+ protected:
+  ~queue_progress() = default;
+};
+
+/// A filler's end of the boards, for one device. It fails closed: with no word from an agent,
+/// every launch is held. Any thread may call it.
+class filler_end {
+ public:
+  /// Null on failure, after saying why; the filler must then refuse to run. An end is never
+  /// destroyed, and the child of a `fork` must not use its parent's.
+  [[nodiscard]] static filler_end* attach(const device_id& device) noexcept;
+
+  struct admission {
+    time_point at;
+    /// If set, enqueue a marker behind the launch, and confirm this ticket once it has passed.
+    std::optional<duration> ticket;
+  };
+  /// Sleeps until the launch may go ahead. `name` is for `status`, should it fit no window.
+  admission admit(const launch_request& request, std::string_view name,
+                  queue_progress* queue = nullptr) noexcept;
+  /// For work that ran in the caller.
+  void finished(duration cost, duration took, time_point now) noexcept;
+
+  /// Something that `status` should tell the user. A later remark replaces it.
+  void remark(std::string_view text) noexcept { link_.remark(text); }
+  /// Leaves the device, for a process that turns out to be no filler.
+  void detach() noexcept { link_.leave(); }
+
+ private:
+  filler_end() = default;
+
+  [[nodiscard]] verdict ask(const launch_request& request, time_point now) noexcept;
+
+  agent_link link_;
+  std::optional<barrier> barrier_;
+  orders orders_;
+  std::uint64_t orders_version_ = 0;
+  std::uint64_t roster_ = 0;
+};
+
+}  // namespace specinf

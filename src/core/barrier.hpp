@@ -1,0 +1,102 @@
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "core/deadline.hpp"
+#include "core/settings.hpp"
+#include "core/tenant_state.hpp"
+#include "core/tgs.hpp"
+#include "core/tokens.hpp"
+
+namespace specinf {
+
+/// All that a filler can see of its device.
+struct device_view {
+  std::span<const trainer_state* const> trainers;  ///< From 1 to `max_tenants`.
+  std::span<const filler_state* const> peers;      ///< The other fillers.
+  const settings& chosen;
+  const grant& terms;
+};
+
+struct launch_request {
+  duration cost{};     ///< From `kernel_costs`.
+  bool known = false;  ///< If not, nothing follows it until it is confirmed.
+  std::uint64_t blocks = 1;
+};
+
+struct verdict {
+  bool admitted = false;
+  time_point retry_at = never;  ///< Ask again then,
+  /// or as soon as this trainer's `offers` is no longer `offers_seen`.
+  const trainer_state* wake_on = nullptr;
+  std::uint32_t offers_seen = 0;
+};
+
+/// Decides whether a filler's next launch may go ahead. For one thread at a time.
+///
+/// A back end with a queue tells it how far the device has come. After an admitted launch, while
+/// `wants_marker()`, it takes a `ticket()` and enqueues a marker; before each `ask`, it calls
+/// `confirm` with the ticket of the last marker that has passed. A back end whose work runs in the
+/// caller calls `finished` instead.
+class barrier {
+ public:
+  /// A launched kernel cannot be recalled, so no launch joins a queue that is longer than this.
+  static constexpr duration in_flight_limit = 200us;
+
+  explicit barrier(filler_state& own) noexcept : own_(own) {}
+
+  [[nodiscard]] verdict ask(const device_view& device, const launch_request& request,
+                            time_point now) noexcept;
+  /// Counts a launch that nothing gates.
+  void pass(const launch_request& request, time_point now) noexcept;
+
+  [[nodiscard]] bool wants_marker() const noexcept;
+  [[nodiscard]] duration ticket() noexcept { return marked_ = admitted_; }
+  void confirm(duration ticket, time_point now) noexcept;
+  /// The launch that was admitted at `cost` has just ended, and used the device for `took`.
+  void finished(duration cost, duration took, time_point now) noexcept;
+
+  /// Call when `device_view::trainers` has changed.
+  void forget_trainers() noexcept { seats_ = {}; }
+
+ private:
+  /// This filler's dealings with one trainer.
+  struct seat {
+    window offer;
+    std::uint64_t version = 0;
+    deadline plan;
+    std::uint32_t planned = 0;  ///< Window numbers, as are the next two.
+    std::uint32_t entered = 0;
+    std::uint32_t unsettled = 0;  ///< Its overrun is not charged yet.
+  };
+
+  [[nodiscard]] verdict ask_predictive(const device_view& device, const launch_request& request,
+                                       time_point now) noexcept;
+  [[nodiscard]] verdict ask_trainer(const device_view& device, std::size_t index, duration cost,
+                                    time_point start, time_point now) noexcept;
+  [[nodiscard]] bool may_overrun(const device_view& device, const trainer_state& trainer,
+                                 const window& offer, duration cost, time_point start,
+                                 time_point now) noexcept;
+  [[nodiscard]] time_point turn_at(const device_view& device, time_point start,
+                                   time_point now) noexcept;
+  void enter(const device_view& device) noexcept;
+  void settle(const device_view& device) noexcept;
+  void launch(const launch_request& request, time_point start) noexcept;
+
+  filler_state& own_;
+  std::array<seat, max_tenants> seats_{};
+  token_bucket tokens_;
+  tgs_gate tgs_;
+
+  // Sums of admitted costs.
+  duration admitted_{}, marked_{}, confirmed_{};
+  duration last_cost_{};
+  bool last_known_ = true;
+  duration exposed_{};  ///< The work that was in flight after the last launch.
+
+  time_point held_since_ = never;
+  duration best_room_{};  ///< The most that any window offered while the launch was held.
+};
+
+}  // namespace specinf

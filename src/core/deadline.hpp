@@ -1,0 +1,33 @@
+#pragma once
+
+// How a filler turns a window's forecast into a deadline: it stays as long as the time that it
+// expects to gain is worth the price of the delay that it risks.
+
+#include "core/settings.hpp"
+#include "core/tenant_state.hpp"
+
+namespace specinf {
+
+struct deadline {
+  time_point until{};      ///< Work must end by then.
+  time_point review_at{};  ///< If the window lasts until then, a new plan may say otherwise.
+};
+
+struct stakes {
+  double price = 0;
+  duration entry{};   ///< The trainer's loss if the filler starts at all.
+  duration caught{};  ///< Its loss if the window ends while the filler is at work.
+};
+
+[[nodiscard]] deadline plan_deadline(const window& offer, const stakes& at_stake,
+                                     time_point now) noexcept;
+
+struct outlook {
+  duration room{};     ///< The median time that the window has left.
+  duration overrun{};  ///< The mean time from the window's end to the work's, reaction included.
+};
+
+/// What to expect of work that would end at `end`, given that the window has lasted until `now`.
+[[nodiscard]] outlook outlook_for(const window& offer, time_point end, time_point now) noexcept;
+
+}  // namespace specinf

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <optional>
+
+#include "core/settings.hpp"
+#include "core/stream_log.hpp"
+#include "core/window_keeper.hpp"
+
+namespace specinf {
+
+enum class marking : std::uint8_t {
+  all,
+  compute_streams,  ///< None behind communication kernels on their own streams.
+  none,             ///< Only host waits prove that work has ended.
+};
+
+/// Follows what one GPU is doing for one trainer, from the markers of its streams, and offers the
+/// bubbles to fillers. Only the constructor allocates.
+class monitor {
+ public:
+  static constexpr std::size_t max_streams = 512;
+
+  monitor(trainer_state& state, const settings& chosen, marking markers = marking::all);
+
+  /// From any thread. The log must outlive the monitor; it may serve another stream once it is
+  /// drained. False if there is no room.
+  [[nodiscard]] bool add(stream_log& stream) noexcept;
+
+  struct outcome {
+    duration sleep{};      ///< Until the next poll.
+    bool offered = false;  ///< Sleeping fillers should be woken.
+    std::optional<bubble> ended;
+  };
+  /// From one thread. `filled_until` is the latest `busy_until` of the device's fillers.
+  [[nodiscard]] outcome poll(time_point now, time_point filled_until) noexcept;
+
+ private:
+  friend class stream_log;
+
+  struct activity {
+    bool computing = false;
+    bool awaits_marker = false;
+    wait_kind kind = wait_kind::idle;
+    site where;
+  };
+
+  /// A launch on a drained stream closes the window itself, ahead of the next poll.
+  void interrupt(work_kind kind, time_point now) noexcept;
+  [[nodiscard]] activity survey() noexcept;
+  [[nodiscard]] duration next_poll(const activity& seen, time_point now) const noexcept;
+
+  trainer_state& state_;
+  const marking markers_;
+  const bool shows_launches_;
+  std::array<std::atomic<stream_log*>, max_streams> streams_{};
+  std::atomic<std::size_t> stream_count_{0};
+  std::atomic<const stream_log*> busiest_{nullptr};
+
+  alignas(64) std::atomic<const stream_log*> latest_{nullptr};
+  alignas(64) std::atomic<time_point> compute_launched_{never};
+  std::atomic<time_point> communication_launched_{never};
+
+  alignas(64) window_keeper windows_;
+  activity last_seen_{.computing = true};
+  time_point last_poll_{};
+};
+
+}  // namespace specinf

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <vector>
+
+#include "core/settings.hpp"
+#include "core/sites.hpp"
+#include "core/tenant_state.hpp"
+#include "core/transfer_probe.hpp"
+
+namespace specinf {
+
+enum class wait_kind : std::uint8_t {
+  idle,           ///< Nothing is queued. The host ends it, and says so at once.
+  blocked,        ///< It ends without the host, so the trainer learns of that late.
+  communicating,  ///< The same, and part of it may be a transfer that filling would slow.
+};
+
+/// Learns how long the windows at each site last. Only the constructor allocates.
+class predictor {
+ public:
+  explicit predictor(const sharing_costs& costs);
+
+  /// Sets the forecast in `opening`, from its `opened` on.
+  void forecast(site where, wait_kind kind, window& opening) noexcept;
+  /// Learns from the end of the window last forecast. Returns the delay that filling is thought to
+  /// have caused out of the fillers' sight.
+  [[nodiscard]] duration learn(time_point end, time_point filled_until) noexcept;
+
+  [[nodiscard]] time_point next_expected() const noexcept;
+
+ private:
+  struct history {
+    std::uint64_t key = 0;
+    std::uint64_t used_at = 0;
+    std::uint32_t total = 0;
+    std::array<duration, forecast_samples> lengths{};
+    duration next_after{};  ///< A low estimate of the time from its end to the next window.
+    transfer_probe transfer;
+
+    void add(duration length) noexcept { lengths[total++ % lengths.size()] = length; }
+  };
+
+  history& history_for(std::uint64_t key) noexcept;
+
+  sharing_costs costs_;
+  std::vector<history> table_;
+  std::uint64_t uses_ = 0;
+
+  history* exact_ = nullptr;
+  history* pooled_ = nullptr;  ///< Of the site's pattern, wherever in the step it occurs.
+  wait_kind kind_ = wait_kind::idle;
+  time_point opened_{};
+  history* landmark_ = nullptr;  ///< The last window that was long enough to fill.
+  time_point landmark_end_{};
+};
+
+}  // namespace specinf

@@ -1,0 +1,100 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+#include <optional>
+
+#include "core/published.hpp"
+#include "core/sites.hpp"
+
+namespace specinf {
+
+class monitor;
+
+/// In rising order of what it means for the device.
+enum class work_kind : std::uint8_t {
+  record,  ///< An event record, or the stream's destruction: nothing to run.
+  wait,    ///< A wait for an event or a value, a host function, or a long copy over a link.
+  communication,
+  compute,  ///< Also a graph, a fill, and a copy within the device.
+};
+
+struct stream_work {
+  work_kind kind = work_kind::compute;
+  std::uint64_t name = 0;  ///< `hash_of` the kernel's name.
+  std::uint64_t blocks = 0;
+  bool overlaps_previous = false;  ///< A programmatic dependent launch: no marker goes before it.
+};
+
+/// What a trainer has enqueued on one stream, and how far the device has come.
+///
+/// The back end brackets each piece of work with `before` and `after`, and for each number that
+/// they return it enqueues a write of that number to the stream's marker word. One lock for each
+/// stream must cover all of that. `position` and `proved` need no lock, and the monitor reads the
+/// log from its own thread.
+class stream_log {
+ public:
+  using marker_number = std::optional<std::uint32_t>;
+
+  /// `word` starts at 0 and outlives the log.
+  stream_log(monitor& device, const std::atomic<std::uint32_t>& word);
+
+  [[nodiscard]] marker_number before(const stream_work& work, time_point now) noexcept;
+  [[nodiscard]] marker_number after(const stream_work& work) noexcept;
+  /// A marker for whatever has none yet, for a stream that is about to go away.
+  [[nodiscard]] marker_number flush() noexcept;
+
+  /// Take the position ahead of a host wait, and call `proved` with it once the wait has returned.
+  [[nodiscard]] std::uint64_t position() const noexcept { return queued_.get(); }
+  void proved(std::uint64_t position) noexcept;
+  /// Whether all work is known to be done. Needs the stream's lock.
+  [[nodiscard]] bool drained() const noexcept;
+
+ private:
+  friend class monitor;
+
+  struct marker {
+    std::uint64_t position = 0;  ///< The work up to here is done once it has passed.
+    time_point enqueued{};
+    site where;
+    work_kind covers = work_kind::record;  ///< The weightiest work since the marker before.
+  };
+  struct progress {
+    work_kind running = work_kind::record;  ///< `record` stands for nothing.
+    bool awaits_marker = false;
+    marker next;      ///< Valid if `awaits_marker`.
+    marker finished;  ///< Of the last kernel that is known to have ended.
+  };
+
+  [[nodiscard]] marker_number mark() noexcept;
+  [[nodiscard]] site last_compute_site() const noexcept;
+  /// For the monitor's thread alone.
+  [[nodiscard]] progress read() noexcept;
+
+  monitor& device_;
+  const std::atomic<std::uint32_t>& word_;
+
+  site_tracker sites_;
+  site unmarked_site_;
+  work_kind unmarked_ = work_kind::record;
+  bool silence_expected_ = false;
+  std::uint64_t marked_position_ = 0;
+  std::uint64_t waits_after_ = 0;
+  std::uint64_t waits_ = 0;
+  shared<time_point> enqueued_at_;
+
+  /// More markers than the driver's queue holds launches. When it is full, work goes unmarked.
+  std::array<marker, 2048> ring_;
+  shared<std::uint32_t> written_;
+  shared<std::uint64_t> queued_, last_compute_, pattern_, site_id_;
+  shared<std::uint64_t> launches_, blocks_, steps_;
+  shared<duration> step_time_;
+  std::atomic<std::uint64_t> proved_{0};
+
+  alignas(64) shared<std::uint32_t> consumed_;
+  std::uint64_t passed_position_ = 0;
+  marker finished_;
+};
+
+}  // namespace specinf

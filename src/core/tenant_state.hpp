@@ -1,0 +1,73 @@
+#pragma once
+
+// What tenants show each other. Live, these records lie on the boards; replay holds them in
+// ordinary memory. Each has one writing process.
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "core/published.hpp"
+#include "core/time.hpp"
+
+namespace specinf {
+
+/// Of each role, on one device.
+inline constexpr std::size_t max_tenants = 16;
+inline constexpr std::size_t forecast_samples = 32;
+
+/// A stretch of a bubble that is offered to fillers, with what is known of its length. Each
+/// filler derives its own deadline from it, so the trainer needs no timer.
+struct window {
+  std::uint32_t number = 0;  ///< Counts from 1.
+  std::uint32_t epoch = 0;   ///< Open only while this is the trainer's epoch.
+  time_point opened{};
+  duration reach{};     ///< No filler work may end later than this after `opened`.
+  duration reaction{};  ///< How long past the true end fillers may go on unawares.
+  std::uint32_t count = 0;
+  std::array<duration, forecast_samples> lengths{};  ///< The site's recent lengths, ascending.
+};
+
+struct trainer_state {
+  /// Raised by any of the trainer's threads to close the window at once.
+  alignas(64) std::atomic<std::uint32_t> epoch{0};
+  shared<std::uint32_t> offers;  ///< Raised after each offer: the futex on which fillers sleep.
+  /// The window lapses then, should the thread that watches the device stall.
+  shared<time_point> confirmed_until;
+  published<window> offer;
+  shared<std::uint32_t> last_closed;
+  std::array<shared<time_point>, 16> closed_at;  ///< By window number, modulo the size.
+
+  alignas(64) shared<time_point> last_launch;  ///< Kept up for the `tokens` policy only.
+
+  alignas(64) shared<std::uint64_t> launches;
+  shared<std::uint64_t> blocks;
+  shared<std::uint64_t> steps;
+  shared<duration> step_time;  ///< Zero until steps are found.
+  shared<std::uint64_t> bubbles;
+  shared<duration> bubble_time;     ///< Of the bubbles that have ended.
+  shared<time_point> bubble_since;  ///< Zero while computing.
+  shared<duration> charged;         ///< Delays that only the trainer can see.
+};
+
+struct filler_state {
+  alignas(64) shared<time_point> busy_until;  ///< When its work in flight ends, or ended.
+  shared<time_point> entered;                 ///< The opening of the last window that it used.
+  shared<time_point> contending_until;        ///< It waits only for its turn until then.
+  shared<duration> turn;                      ///< Its place in the fair share: the lowest is next.
+
+  alignas(64) shared<std::uint64_t> launches;
+  shared<duration> worked;   ///< Device time, from learned durations.
+  shared<duration> charged;  ///< Switches and overruns that it cost the trainer.
+  shared<duration> wanted;   ///< The overrun of a held kernel that fits no window, or zero.
+};
+
+/// The guard's terms for one filler.
+struct grant {
+  /// Filler time that must be gained for each unit of the trainer's time that is put at risk.
+  double price = 0;
+  duration allowance{};           ///< The filler enters no window once it is `charged` this much.
+  std::int64_t blocks_limit = 0;  ///< For `tgs`.
+};
+
+}  // namespace specinf

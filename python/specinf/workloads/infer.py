@@ -14,7 +14,6 @@ from typing import Any
 import torch
 from huggingface_hub import constants as hub
 from transformers import BertConfig, BertModel
-from transformers.utils import logging
 
 from specinf.workloads.journal import Journal, exit_on_sigterm
 
@@ -73,8 +72,6 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     exit_on_sigterm()
     arguments = parse_arguments()
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
     torch.set_num_threads(arguments.threads)
     device = "cuda" if not arguments.cpu and torch.cuda.is_available() else "cpu"
     rows, length = BATCH_SHAPES[device]

@@ -1,0 +1,97 @@
+# Every target sets up what it needs. docs/development.md describes them.
+
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+BUILD := build/main
+BIN := .venv/bin
+
+export PATH := $(CURDIR)/.deps/env/bin:$(PATH)
+export CMAKE_PREFIX_PATH := $(CURDIR)/.deps/env$(if $(CMAKE_PREFIX_PATH),:$(CMAKE_PREFIX_PATH))
+export CMAKE_BUILD_PARALLEL_LEVEL := $(JOBS)
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
+
+# pip packages what is already compiled in $(BUILD).
+PIP_IN_PLACE := SKBUILD_BUILD_DIR=$(BUILD) $(BIN)/python -m pip
+# Folders are listed too, so that a removed file counts as a change.
+SOURCES := CMakeLists.txt pyproject.toml \
+  $(shell find cmake src python -name __pycache__ -prune -o -print)
+CXX_FILES = $(shell find src tests benchmarks -name '*.[ch]pp')
+BENCHMARKS := $(basename $(notdir $(shell grep -l __main__ benchmarks/*.py)))
+
+.NOTPARALLEL:
+.PHONY: help env test-env demo test lint format tidy test-from-source gpu-check bench wheel clean \
+  build-packages test-packages
+
+help:
+	@echo "make demo       set up, then run the example job"
+	@echo "make test       set up, then lint and run the tests"
+	@echo "make env        set up only: $(BIN)/specinf, and $(BIN)/python with PyTorch"
+	@echo "make gpu-check  check specinf against this machine's GPU and driver"
+	@echo "make bench      run every benchmark; one alone: $(addprefix bench-,$(BENCHMARKS))"
+	@echo "also: lint, format, tidy, test-from-source, wheel, clean"
+
+build-packages test-packages: %-packages:
+	@scripts/install-packages $*
+
+.venv/.created: | build-packages
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install -q 'scikit-build-core>=0.11'
+	@touch $@
+
+$(BUILD)/build.ninja: | build-packages
+	cmake -S . -B $(BUILD) -G Ninja
+
+.venv/.installed: $(SOURCES) .venv/.created | $(BUILD)/build.ninja
+	cmake --build $(BUILD)
+	$(PIP_IN_PLACE) install $(if $(wildcard $@),-q) --no-build-isolation '.[demo]'
+	@touch $@
+
+.venv/.test-tools: pyproject.toml | .venv/.installed
+	$(PIP_IN_PLACE) install -q --no-build-isolation '.[test]'
+	@touch $@
+
+env: .venv/.installed
+
+test-env: env test-packages .venv/.test-tools
+	@grep -q '^SPECINF_TESTS:BOOL=ON' $(BUILD)/CMakeCache.txt || cmake -B $(BUILD) -DSPECINF_TESTS=ON
+	cmake --build $(BUILD) --target all tests
+
+demo: env
+	@$(BIN)/specinf demo $(ARGS)
+
+test: test-env lint
+	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
+	$(BIN)/python -m pytest --durations=10 $(ARGS)
+
+test-from-source: test-env
+	$(BIN)/python -m pytest -m recompiles
+
+lint: test-packages .venv/.test-tools
+	@echo clang-format; clang-format-14 --dry-run --Werror $(CXX_FILES)
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+
+format: test-packages .venv/.test-tools
+	@clang-format-14 -i $(CXX_FILES)
+	$(BIN)/ruff format
+
+tidy: test-env
+	@scripts/install-packages tidy
+	@echo clang-tidy; ls -S $(filter %.cpp,$(CXX_FILES)) | xargs -P $(JOBS) -n 1 \
+	  "$$(command -v clang-tidy-22 || command -v clang-tidy)" --quiet -p $(BUILD)
+
+gpu-check: env
+	$(BIN)/python -m specinf.gpu_check $(ARGS)
+
+bench: $(addprefix bench-,$(BENCHMARKS))
+
+bench-%: benchmarks/%.py test-env
+	$(BIN)/python $< $(ARGS)
+
+wheel: env
+	$(PIP_IN_PLACE) wheel -q --no-build-isolation --no-deps --wheel-dir dist .
+	@ls -l dist/*.whl
+
+clean:
+	rm -rf build dist

@@ -1,0 +1,56 @@
+"""Runs processes on the test driver, and reads its timeline. See docs/test-driver.md."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from harness import TESTING
+
+DRIVER = TESTING / "driver"
+OLD_DRIVER = TESTING / "driver-old"
+PLAYER = TESTING / "specinf-player"
+
+
+class Work(NamedTuple):
+    """One finished operation. Times are CLOCK_MONOTONIC nanoseconds."""
+
+    pid: int
+    device: int
+    stream: int
+    kind: str  # compute, communication, copy, marker or host
+    enqueue: int
+    start: int
+    end: int
+    name: str
+
+
+def device_uuid(index):
+    return f"GPU-{index:02x}7e7e7e-7e7e-7e7e-7e7e-7e7e7e7e7e7e"
+
+
+class Gpus:
+    """Stand-in GPUs that every process with `env` shares.
+
+    `settings` are TEST_DRIVER_* variables: `Gpus(folder, devices=2, faults="marker-lost")`.
+    """
+
+    def __init__(self, folder, old=False, **settings):
+        self._timeline = Path(folder) / "timeline.tsv"
+        settings = {"state": Path(folder) / "gpus", "timeline": self._timeline, **settings}
+        self.env = {f"TEST_DRIVER_{name.upper()}": str(value) for name, value in settings.items()}
+        libraries = [str(OLD_DRIVER if old else DRIVER), os.environ.get("LD_LIBRARY_PATH")]
+        self.env["LD_LIBRARY_PATH"] = ":".join(filter(None, libraries))
+        # A machine's own choice of real GPUs must not hide ours.
+        devices = range(int(settings.get("devices", 1)))
+        self.env["CUDA_VISIBLE_DEVICES"] = ",".join(map(str, devices))
+
+    def timeline(self, pid=None, kind=None):
+        """What has finished, by start. A running process's rows come up to 20 ms late."""
+        text = self._timeline.read_text() if self._timeline.exists() else ""
+        rows = []
+        for line in text.split("\n")[:-1]:
+            *place, row_kind, enqueue, start, end, name = line.split("\t")
+            row = Work(*map(int, place), row_kind, int(enqueue), int(start), int(end), name)
+            if pid in (None, row.pid) and kind in (None, row.kind):
+                rows.append(row)
+        return sorted(rows, key=lambda row: row.start)

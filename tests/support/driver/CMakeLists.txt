@@ -1,0 +1,27 @@
+add_library(test_driver_objects OBJECT
+  capture.cpp contexts.cpp copies.cpp devices.cpp driver.cpp engine.cpp events.cpp graphs.cpp
+  launches.cpp memory.cpp modules.cpp resolver.cpp settings.cpp shared_state.cpp streams.cpp
+  timeline.cpp)
+target_include_directories(test_driver_objects SYSTEM PRIVATE ${SPECINF_CUDA_INCLUDE})
+# With this, cuda.h declares every versioned export, so the compiler checks ours against it.
+target_compile_definitions(test_driver_objects PRIVATE __CUDA_API_VERSION_INTERNAL)
+target_compile_options(test_driver_objects PRIVATE -O1)
+
+function(test_driver target folder version exports)
+  add_library(${target} SHARED version.cpp $<TARGET_OBJECTS:test_driver_objects>)
+  target_compile_definitions(${target} PRIVATE TEST_DRIVER_VERSION=${version})
+  target_link_libraries(${target} PRIVATE Threads::Threads)
+  specinf_self_contained(${target})
+  # Without -Bsymbolic the resolver would hand out a preloaded library's wrappers by itself.
+  target_link_options(${target} PRIVATE -Wl,-Bsymbolic -Wl,-z,defs -Wl,-z,nodelete
+    -Wl,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${exports})
+  set_target_properties(${target} PROPERTIES
+    OUTPUT_NAME cuda SOVERSION 1
+    LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${exports}
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/testing/${folder})
+  add_dependencies(tests ${target})
+endfunction()
+
+test_driver(test_driver driver 13000 exports.map)
+test_driver(test_driver_old driver-old 12020 exports_old.map)
+target_include_directories(test_driver SYSTEM INTERFACE ${SPECINF_CUDA_INCLUDE})

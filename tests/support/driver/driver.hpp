@@ -1,0 +1,109 @@
+#pragma once
+
+// A stand-in libcuda.so.1 for tests: the documented driver API on a timeline that runs in real
+// time and is shared between processes. docs/test-driver.md says how to use it.
+
+#include <condition_variable>
+#include <mutex>
+#include <set>
+
+#include "support/driver/engine.hpp"
+#include "support/driver/objects.hpp"
+
+namespace specinf::test_driver {
+
+/// The state of one process, from `cuInit` on. It is never destroyed. Every member is used under
+/// `lock`, which the functions that wait give up meanwhile.
+class driver {
+ public:
+  static CUresult initialize();
+  /// Null before `cuInit`, and in a child that was forked after it.
+  [[nodiscard]] static driver* instance();
+
+  [[nodiscard]] thread_state& this_thread();
+  [[nodiscard]] context& current_context();
+  [[nodiscard]] int physical(CUdevice device) const;
+
+  void submit(const context& owner, const operation_ptr& next);
+  [[nodiscard]] bool is_done(const context& owner, const operation_ptr& awaited);
+  void wait(const context& owner, operation_ptr awaited);
+  /// `text`, kept for the life of the process.
+  [[nodiscard]] std::string_view keep(std::string_view text);
+
+  std::mutex lock;
+  bool shut_down = false;
+  const settings chosen = settings_from_environment();
+  shared_state shared{chosen};
+  timeline record{chosen.timeline_file};
+  unsigned long long next_id = 1;
+
+  handles<context, CUcontext> contexts;
+  std::map<CUdevice, CUcontext> primary_contexts;
+  handles<stream, CUstream> streams;
+  handles<event, CUevent> events;
+  handles<code_image, CUmodule> modules;
+  handles<code_image, CUlibrary> libraries;
+  handles<function, CUfunction> functions;
+  handles<function, CUkernel> kernels;
+  handles<graph, CUgraph> graphs;
+  handles<graph, CUgraphExec> executables;
+  std::vector<std::shared_ptr<capture>> captures;
+  std::map<CUdeviceptr, region> regions;
+
+ private:
+  driver();
+  [[noreturn]] void keep_time();
+  [[noreturn]] void run_host_functions();
+  void advance();
+  void pass_on_duties();
+  void sleep(std::condition_variable& signal, time_point until);
+
+  std::deque<engine> engines_;  ///< By ordinal.
+  std::map<unsigned, thread_state> threads_;
+  std::set<std::string, std::less<>> texts_;
+  std::deque<std::pair<engine*, operation_ptr>> host_functions_;
+  time_point timekeeper_wakes_ = never;
+  time_point next_flush_;
+  std::condition_variable earlier_duty_;
+  std::condition_variable host_function_due_;
+  std::condition_variable host_function_returned_;
+  bool runs_host_functions_ = false;
+};
+
+/// The driver, inside an entry point.
+[[nodiscard]] inline driver& self() { return *driver::instance(); }
+
+// streams.cpp
+/// Which stream a null handle means.
+enum class flavour { legacy, per_thread };
+[[nodiscard]] stream& stream_of(CUstream handle, flavour null_means);
+stream& add_stream(context& owner, unsigned flags, int priority);
+/// The capture on a blocking stream that keeps the legacy stream `target` from use, or null.
+[[nodiscard]] capture* capture_blocking(const stream& target);
+/// Refuses the legacy stream while a blocking stream captures, and any invalidated capture.
+void check_usable(stream& target);
+/// What the next operation on `target` must follow, after waiting for room in its queue.
+[[nodiscard]] std::vector<operation_ptr> enter(stream& target);
+operation_ptr submit(const stream& target, work what, std::vector<operation_ptr> after);
+/// Makes `last` the end of the stream.
+void leave(stream& target, const operation_ptr& last);
+/// Runs `next` on the stream, or records it if the stream is capturing.
+void enqueue(stream& target, node next);
+void synchronize(stream& target);
+void synchronize(context& owner);
+
+// capture.cpp
+/// Invalidates the capture and fails with `code`.
+[[noreturn]] void spoil(capture& open, CUresult code);
+/// For the calls that CUDA counts as potentially unsafe while a capture is open.
+void check_unsafe_call();
+
+// launches.cpp
+[[nodiscard]] node kernel_node(const CUDA_KERNEL_NODE_PARAMS_v2& launch);
+
+// memory.cpp
+/// The region that holds all of the range, or null.
+[[nodiscard]] const region* region_of(CUdeviceptr address, std::size_t size);
+void release_memory_of(const context& owner);
+
+}  // namespace specinf::test_driver

@@ -1,0 +1,157 @@
+#include <algorithm>
+#include <cstring>
+#include <span>
+
+#include "support/driver/entry.hpp"
+
+namespace specinf::test_driver {
+namespace {
+
+constexpr duration longest_kernel = 1h;
+
+duration duration_at(const void* parameter) {
+  require(parameter != nullptr);
+  duration::rep count = 0;
+  std::memcpy(&count, parameter, sizeof count);
+  return duration{count};
+}
+
+duration first_parameter(const CUDA_KERNEL_NODE_PARAMS_v2& launch) {
+  if (launch.kernelParams != nullptr) return duration_at(launch.kernelParams[0]);
+  for (void** key = launch.extra; key != nullptr && *key != CU_LAUNCH_PARAM_END; key += 2) {
+    if (*key == CU_LAUNCH_PARAM_BUFFER_POINTER) return duration_at(key[1]);
+  }
+  return 0ns;
+}
+
+bool communicates(std::string_view name) {
+  return strcasestr(name.data(), "nccl") != nullptr || strcasestr(name.data(), "rccl") != nullptr;
+}
+
+void launch(stream& target, const CUDA_KERNEL_NODE_PARAMS_v2& kernel) {
+  enqueue(target, kernel_node(kernel));
+}
+
+void launch_configured(const CUlaunchConfig& config, flavour null_means, CUfunction kernel,
+                       void** parameters, void** extra) {
+  launch(stream_of(config.hStream, null_means),
+         {kernel, config.gridDimX, config.gridDimY, config.gridDimZ, config.blockDimX,
+          config.blockDimY, config.blockDimZ, config.sharedMemBytes, parameters, extra});
+}
+
+void launch_on_devices(const CUDA_LAUNCH_PARAMS* launches, unsigned count) {
+  for (const CUDA_LAUNCH_PARAMS& each : std::span{&out(launches), count}) {
+    launch(self().streams[each.hStream],
+           {each.function, each.gridDimX, each.gridDimY, each.gridDimZ, each.blockDimX,
+            each.blockDimY, each.blockDimZ, each.sharedMemBytes, each.kernelParams});
+  }
+}
+
+void launch_grid(CUfunction kernel, int width, int height, CUstream on) {
+  require(width > 0 && height > 0);
+  void* parameter = &self().functions[kernel].legacy_parameter;
+  launch(stream_of(on, flavour::legacy),
+         {kernel, static_cast<unsigned>(width), static_cast<unsigned>(height), 1, 1, 1, 1, 0,
+          &parameter});
+}
+
+void set_parameter(CUfunction kernel, int offset, const void* value, unsigned size) {
+  if (offset == 0 && size >= sizeof(duration)) {
+    self().functions[kernel].legacy_parameter = duration_at(value);
+  }
+}
+
+void call_on_host(stream& target, std::function<void()> call) {
+  enqueue(target, {.type = CU_GRAPH_NODE_TYPE_HOST,
+                   .what = {.kind = work_kind::host, .name = "host", .effect = std::move(call)}});
+}
+
+void add_callback(CUstream on, flavour null_means, CUstreamCallback callback, void* data) {
+  require(callback != nullptr);
+  stream& target = stream_of(on, null_means);
+  if (target.capturing) spoil(*target.capturing, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+  call_on_host(target, [=] { callback(on, CUDA_SUCCESS, data); });
+}
+
+template <class Word>
+void write_value(stream& target, CUdeviceptr address, Word value) {
+  require(!self().chosen.marker_error, CUDA_ERROR_NOT_SUPPORTED);
+  require(address % sizeof value == 0 && region_of(address, sizeof value) != nullptr);
+  work write{.kind = work_kind::marker, .name = "write"};
+  if (!self().chosen.marker_lost) {
+    write.effect = [=] {
+      __atomic_store_n(reinterpret_cast<Word*>(address), value, __ATOMIC_RELEASE);
+    };
+  }
+  enqueue(target, {.type = CU_GRAPH_NODE_TYPE_BATCH_MEM_OP, .what = std::move(write)});
+}
+
+}  // namespace
+
+node kernel_node(const CUDA_KERNEL_NODE_PARAMS_v2& launch) {
+  node next{.type = CU_GRAPH_NODE_TYPE_KERNEL, .kernel = launch};
+  CUDA_KERNEL_NODE_PARAMS_v2& kept = next.kernel;
+  if (const auto handle = reinterpret_cast<CUkernel>(kept.func); self().kernels.contains(handle)) {
+    kept.kern = handle;
+    kept.func = nullptr;
+  }
+  const function& code =
+      kept.func != nullptr ? self().functions[kept.func] : self().kernels[kept.kern];
+  require(std::min({kept.gridDimX, kept.gridDimY, kept.gridDimZ, kept.blockDimX, kept.blockDimY,
+                    kept.blockDimZ}) > 0);
+  const duration length = code.takes_duration ? first_parameter(launch) : 0ns;
+  require(length >= 0ns && length <= longest_kernel);
+  next.what = {.kind = communicates(code.name) ? work_kind::communication : work_kind::compute,
+               .name = code.name,
+               .length = std::max(length, 1ns)};
+  kept.kernelParams = nullptr;
+  kept.extra = nullptr;
+  return next;
+}
+
+#define GEOMETRY                                                                         \
+  unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, \
+      unsigned block_z, unsigned shared
+
+STREAM_ENTRY(cuLaunchKernel, , 4000,
+             (CUfunction kernel, GEOMETRY, CUstream on, void** parameters, void** extra),
+             launch(stream_of(on, null_means), {kernel, grid_x, grid_y, grid_z, block_x, block_y,
+                                                block_z, shared, parameters, extra}));
+STREAM_ENTRY(cuLaunchCooperativeKernel, , 9000,
+             (CUfunction kernel, GEOMETRY, CUstream on, void** parameters),
+             launch(stream_of(on, null_means), {kernel, grid_x, grid_y, grid_z, block_x, block_y,
+                                                block_z, shared, parameters}));
+STREAM_ENTRY(cuLaunchKernelEx, , 11060,
+             (const CUlaunchConfig* config, CUfunction kernel, void** parameters, void** extra),
+             launch_configured(out(config), null_means, kernel, parameters, extra));
+
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"
+ENTRY(cuLaunchCooperativeKernelMultiDevice, , 9000,
+      (CUDA_LAUNCH_PARAMS * launches, unsigned count, unsigned),
+      launch_on_devices(launches, count));
+ENTRY(cuLaunch, , 2000, (CUfunction kernel), launch_grid(kernel, 1, 1, nullptr));
+ENTRY(cuLaunchGrid, , 2000, (CUfunction kernel, int width, int height),
+      launch_grid(kernel, width, height, nullptr));
+ENTRY(cuLaunchGridAsync, , 2000, (CUfunction kernel, int width, int height, CUstream on),
+      launch_grid(kernel, width, height, on));
+ENTRY(cuParamSetv, , 2000, (CUfunction kernel, int offset, void* value, unsigned size),
+      set_parameter(kernel, offset, value, size));
+
+STREAM_ENTRY(cuLaunchHostFunc, , 10000, (CUstream on, CUhostFn call, void* data),
+             require(call != nullptr),
+             call_on_host(stream_of(on, null_means), [=] { call(data); }));
+STREAM_ENTRY(cuStreamAddCallback, , 5000,
+             (CUstream on, CUstreamCallback callback, void* data, unsigned),
+             add_callback(on, null_means, callback, data));
+
+STREAM_ENTRY(cuStreamWriteValue32, , 8000,
+             (CUstream on, CUdeviceptr address, cuuint32_t value, unsigned),
+             write_value(stream_of(on, null_means), address, value));
+STREAM_ENTRY(cuStreamWriteValue32, _v2, 11070,
+             (CUstream on, CUdeviceptr address, cuuint32_t value, unsigned flags),
+             require(flags == 0), write_value(stream_of(on, null_means), address, value));
+STREAM_ENTRY(cuStreamWriteValue64, _v2, 11070,
+             (CUstream on, CUdeviceptr address, cuuint64_t value, unsigned flags),
+             require(flags == 0), write_value(stream_of(on, null_means), address, value));
+
+}  // namespace specinf::test_driver

@@ -1,0 +1,136 @@
+#include <sys/mman.h>
+
+#include "support/driver/entry.hpp"
+
+namespace specinf::test_driver {
+namespace {
+
+CUdeviceptr address_of(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
+
+/// Device memory is host memory that is not backed until it is touched.
+CUdeviceptr allocate(context& owner, memory_kind kind, std::size_t size) {
+  require(size > 0);
+  const int device = self().physical(owner.device);
+  require(kind != memory_kind::device || size <= self().shared.free_memory(device),
+          CUDA_ERROR_OUT_OF_MEMORY);
+  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  require(memory != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
+  if (kind == memory_kind::device)
+    self().shared.add_memory(device, static_cast<std::int64_t>(size));
+  self().regions[address_of(memory)] = {kind, size, &owner};
+  return address_of(memory);
+}
+
+CUdeviceptr allocate_now(memory_kind kind, std::size_t size) {
+  check_unsafe_call();
+  return allocate(self().current_context(), kind, size);
+}
+
+void* allocate_on_host(std::size_t size) {
+  return reinterpret_cast<void*>(allocate_now(memory_kind::host_allocated, size));
+}
+
+void drop(CUdeviceptr address) {
+  const auto entry = self().regions.extract(address);
+  if (entry.empty()) return;
+  const auto [kind, size, owner] = entry.mapped();
+  if (kind == memory_kind::device) {
+    self().shared.add_memory(self().physical(owner->device), -static_cast<std::int64_t>(size));
+  }
+  if (kind != memory_kind::host_registered) munmap(reinterpret_cast<void*>(address), size);
+}
+
+context& owner_of(CUdeviceptr address, memory_kind kind, CUresult otherwise) {
+  const auto found = self().regions.find(address);
+  require(found != self().regions.end() && found->second.kind == kind, otherwise);
+  return *found->second.owner;
+}
+
+/// Waits for the context's work, as a GPU's driver may.
+void free_now(CUdeviceptr address, memory_kind kind,
+              CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
+  check_unsafe_call();
+  if (address == 0 && kind != memory_kind::host_registered) return;
+  synchronize(owner_of(address, kind, otherwise));
+  drop(address);
+}
+
+stream& outside_capture(stream& target) {
+  require(!target.capturing, CUDA_ERROR_NOT_SUPPORTED);
+  return target;
+}
+
+void free_in_order(stream& target, CUdeviceptr address) {
+  owner_of(address, memory_kind::device, CUDA_ERROR_INVALID_VALUE);
+  enqueue(outside_capture(target), {.what = {.effect = [address] { drop(address); }}});
+}
+
+void register_on_host(CUdeviceptr address, std::size_t size) {
+  context& owner = self().current_context();
+  require(!self().chosen.no_host_register, CUDA_ERROR_NOT_SUPPORTED);
+  require(address != 0 && size > 0);
+  check_unsafe_call();
+  const auto next = self().regions.lower_bound(address);
+  require(region_of(address, 1) == nullptr &&
+              (next == self().regions.end() || next->first >= address + size),
+          CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+  self().regions[address] = {memory_kind::host_registered, size, &owner};
+}
+
+CUdeviceptr device_pointer(CUdeviceptr address) {
+  (void)self().current_context();
+  const region* found = region_of(address, 1);
+  require(found != nullptr && found->kind != memory_kind::device);
+  return address;
+}
+
+void describe_memory(std::size_t* free, std::size_t* total) {
+  const int device = self().physical(self().current_context().device);
+  if (free != nullptr) *free = self().shared.free_memory(device);
+  if (total != nullptr) *total = self().chosen.memory;
+}
+
+}  // namespace
+
+const region* region_of(CUdeviceptr address, std::size_t size) {
+  auto found = self().regions.upper_bound(address);
+  if (found == self().regions.begin()) return nullptr;
+  const auto& [start, candidate] = *--found;
+  return size <= candidate.size && address - start <= candidate.size - size ? &candidate : nullptr;
+}
+
+void release_memory_of(const context& owner) {
+  for (const auto& [address, each] : std::map{self().regions}) {
+    if (each.owner == &owner) drop(address);
+  }
+}
+
+ENTRY(cuMemGetInfo, _v2, 3020, (size_t * free, size_t* total), describe_memory(free, total));
+ENTRY(cuMemAlloc, _v2, 3020, (CUdeviceptr * address, size_t size),
+      out(address) = allocate_now(memory_kind::device, size));
+ENTRY(cuMemAllocManaged, , 6000, (CUdeviceptr * address, size_t size, unsigned),
+      out(address) = allocate_now(memory_kind::device, size));
+ENTRY(cuMemFree, _v2, 3020, (CUdeviceptr address), free_now(address, memory_kind::device));
+STREAM_ENTRY(cuMemAllocAsync, , 11020, (CUdeviceptr * address, size_t size, CUstream on),
+             out(address) = allocate(*outside_capture(stream_of(on, null_means)).owner,
+                                     memory_kind::device, size));
+STREAM_ENTRY(cuMemFreeAsync, , 11020, (CUdeviceptr address, CUstream on),
+             free_in_order(stream_of(on, null_means), address));
+ENTRY(cuMemAllocHost, _v2, 3020, (void** memory, size_t size),
+      out(memory) = allocate_on_host(size));
+ENTRY(cuMemHostAlloc, , 2020, (void** memory, size_t size, unsigned),
+      out(memory) = allocate_on_host(size));
+ENTRY(cuMemFreeHost, , 2000, (void* memory),
+      free_now(address_of(memory), memory_kind::host_allocated));
+ENTRY(cuMemHostRegister, , 4000, (void* memory, size_t size, unsigned),
+      register_on_host(address_of(memory), size));
+ENTRY(cuMemHostRegister, _v2, 6050, (void* memory, size_t size, unsigned),
+      register_on_host(address_of(memory), size));
+ENTRY(cuMemHostUnregister, , 4000, (void* memory),
+      free_now(address_of(memory), memory_kind::host_registered,
+               CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED));
+ENTRY(cuMemHostGetDevicePointer, _v2, 3020, (CUdeviceptr * address, void* memory, unsigned),
+      out(address) = device_pointer(address_of(memory)));
+
+}  // namespace specinf::test_driver

@@ -1,0 +1,115 @@
+#include "support/driver/settings.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <sstream>
+#include <stdexcept>
+
+namespace specinf::test_driver {
+namespace {
+
+std::string text_of(const char* variable) {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? text : "";
+}
+
+std::vector<std::string> list_of(const char* variable) {
+  std::vector<std::string> words;
+  std::istringstream text{text_of(variable)};
+  for (std::string word; std::getline(text, word, ',');) words.push_back(word);
+  return words;
+}
+
+template <class Number>
+void read_number(const char* variable, Number& value, Number least, Number most) {
+  std::istringstream text{text_of(variable)};
+  if (text.str().empty()) return;
+  if (!(text >> value) || !text.eof() || value < least || value > most) {
+    throw std::invalid_argument(std::string{variable} + " must be a number from " +
+                                std::to_string(least) + " to " + std::to_string(most));
+  }
+}
+
+void read_microseconds(const char* variable, duration& value, long least) {
+  long count = value / 1us;
+  read_number(variable, count, least, 10'000'000L);
+  value = count * 1us;
+}
+
+std::string uuid_text(int physical) {
+  std::string text = "GPU-";
+  int position = 0;
+  for (const unsigned char byte : uuid_bytes(physical)) {
+    if (position >= 4 && position <= 10 && position % 2 == 0) text += '-';
+    std::array<char, 3> digits{};
+    std::snprintf(digits.data(), digits.size(), "%02x", byte);
+    text += digits.data();
+    ++position;
+  }
+  return text;
+}
+
+/// As in CUDA, the list ends at the first entry that names no single device.
+std::vector<int> visible_devices(int count) {
+  std::vector<int> visible;
+  if (std::getenv("CUDA_VISIBLE_DEVICES") == nullptr) {
+    for (int physical = 0; physical < count; ++physical) visible.push_back(physical);
+  }
+  for (const std::string& word : list_of("CUDA_VISIBLE_DEVICES")) {
+    std::vector<int> named;
+    for (int physical = 0; physical < count; ++physical) {
+      const bool by_uuid = word.starts_with("GPU-") && uuid_text(physical).starts_with(word);
+      if (by_uuid || word == std::to_string(physical)) named.push_back(physical);
+    }
+    if (named.size() != 1 || std::count(visible.begin(), visible.end(), named[0]) != 0) break;
+    visible.push_back(named[0]);
+  }
+  return visible;
+}
+
+}  // namespace
+
+std::string uuid_bytes(int physical) {
+  std::string bytes(16, '\x7e');
+  bytes.front() = static_cast<char>(physical);
+  return bytes;
+}
+
+settings settings_from_environment() {
+  settings chosen;
+  chosen.state_file = text_of("TEST_DRIVER_STATE");
+  chosen.timeline_file = text_of("TEST_DRIVER_TIMELINE");
+  int devices = 1;
+  read_number("TEST_DRIVER_DEVICES", devices, 0, most_devices);
+  chosen.visible = visible_devices(devices);
+  read_microseconds("TEST_DRIVER_SLICE_US", chosen.slice, 10);
+  read_microseconds("TEST_DRIVER_SWITCH_US", chosen.switch_cost, 0);
+  read_number("TEST_DRIVER_TRANSFER", chosen.transfer_share, 0.0, 1.0);
+  read_number<std::size_t>("TEST_DRIVER_QUEUE", chosen.queue_depth, 1, 1'000'000);
+  std::size_t mebibytes = chosen.memory >> 20;
+  read_number<std::size_t>("TEST_DRIVER_MEMORY_MIB", mebibytes, 1, 1'000'000);
+  chosen.memory = mebibytes << 20;
+
+  const std::string sharing = text_of("TEST_DRIVER_SHARING");
+  chosen.overlap = sharing == "overlap";
+  if (!chosen.overlap && !sharing.empty() && sharing != "timeslice") {
+    throw std::invalid_argument("TEST_DRIVER_SHARING must be timeslice or overlap");
+  }
+  for (const std::string& fault : list_of("TEST_DRIVER_FAULTS")) {
+    if (fault == "marker-error") {
+      chosen.marker_error = true;
+    } else if (fault == "marker-lost") {
+      chosen.marker_lost = true;
+    } else if (fault == "no-host-register") {
+      chosen.no_host_register = true;
+    } else {
+      throw std::invalid_argument(
+          "TEST_DRIVER_FAULTS may list marker-error, marker-lost and no-host-register");
+    }
+  }
+  return chosen;
+}
+
+}  // namespace specinf::test_driver

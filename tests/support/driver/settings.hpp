@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "core/time.hpp"
+
+namespace specinf::test_driver {
+
+inline constexpr int most_devices = 16;
+
+/// The TEST_DRIVER_* variables, which docs/test-driver.md describes.
+struct settings {
+  std::string state_file;
+  std::string timeline_file;
+  std::vector<int> visible;  ///< The physical device behind each ordinal.
+  bool overlap = false;
+  duration slice = 2ms;
+  duration switch_cost = 100us;
+  double transfer_share = 0.5;
+  std::size_t queue_depth = 1024;
+  std::size_t memory = std::size_t{16} << 30;
+  bool marker_error = false;
+  bool marker_lost = false;
+  bool no_host_register = false;
+};
+
+/// Throws `std::invalid_argument`, naming the variable.
+[[nodiscard]] settings settings_from_environment();
+
+/// The 16 bytes of a physical device's UUID.
+[[nodiscard]] std::string uuid_bytes(int physical);
+
+[[nodiscard]] int driver_version();
+
+}  // namespace specinf::test_driver

@@ -1,0 +1,88 @@
+#include "support/driver/shared_state.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <stdexcept>
+#include <system_error>
+
+namespace specinf::test_driver {
+namespace {
+
+constexpr unsigned seats = 64;  // Leaves 58 bits of a booking for the time: nine years of uptime.
+
+struct flock lock_of(unsigned seat) {
+  return {.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = seat, .l_len = 1};
+}
+
+}  // namespace
+
+struct shared_state::layout {
+  std::atomic<std::uint64_t> last_booking[most_devices];
+  std::atomic<std::int64_t> memory[seats][most_devices];
+};
+
+shared_state::shared_state(const settings& chosen)
+    : settings_{chosen},
+      file_{chosen.state_file.empty()
+                ? memfd_create("test-driver", MFD_CLOEXEC)
+                : open(chosen.state_file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600)} {
+  void* page = file_ < 0 || ftruncate(file_, sizeof(layout)) != 0
+                   ? MAP_FAILED
+                   : mmap(nullptr, sizeof(layout), PROT_READ | PROT_WRITE, MAP_SHARED, file_, 0);
+  if (page == MAP_FAILED) {
+    throw std::system_error(errno, std::generic_category(), "TEST_DRIVER_STATE");
+  }
+  shared_ = static_cast<layout*>(page);
+  for (auto lock = lock_of(seat_); fcntl(file_, F_SETLK, &lock) != 0; lock = lock_of(seat_)) {
+    if (++seat_ == seats) throw std::runtime_error("63 processes at most share TEST_DRIVER_STATE");
+  }
+  for (auto& bytes : shared_->memory[seat_]) bytes = 0;
+}
+
+std::uint64_t shared_state::booking_until(time_point end) const {
+  return static_cast<std::uint64_t>(end.time_since_epoch().count()) * seats + seat_;
+}
+
+turn shared_state::book(int device, time_point ready, duration demand) {
+  if (settings_.overlap) return {ready, never};
+  auto& last = shared_->last_booking[device];
+  for (std::uint64_t before = last;;) {
+    const bool switches = before != 0 && before % seats != seat_;
+    const time_point start = std::max(ready, time_point{duration{before / seats}}) +
+                             (switches ? settings_.switch_cost : 0ns);
+    const turn next{start, start + std::min(demand, settings_.slice)};
+    if (last.compare_exchange_weak(before, booking_until(next.end))) return next;
+  }
+}
+
+void shared_state::extend(int device, turn& booked, time_point end) {
+  end = std::min(end, booked.start + settings_.slice);
+  if (end <= booked.end) return;
+  std::uint64_t ours = booking_until(booked.end);
+  if (shared_->last_booking[device].compare_exchange_strong(ours, booking_until(end))) {
+    booked.end = end;
+  }
+}
+
+void shared_state::add_memory(int device, std::int64_t bytes) {
+  shared_->memory[seat_][device] += bytes;
+}
+
+std::size_t shared_state::free_memory(int device) const {
+  std::size_t used = 0;
+  for (unsigned seat = 1; seat < seats; ++seat) {
+    const std::int64_t bytes = shared_->memory[seat][device];
+    if (bytes == 0) continue;
+    auto lock = lock_of(seat);
+    if (seat == seat_ || (fcntl(file_, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK)) {
+      used += static_cast<std::size_t>(bytes);
+    }
+  }
+  return settings_.memory - std::min(used, settings_.memory);
+}
+
+}  // namespace specinf::test_driver

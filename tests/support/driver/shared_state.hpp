@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "support/driver/settings.hpp"
+
+namespace specinf::test_driver {
+
+/// A stretch of time in which one process has a device to itself.
+struct turn {
+  time_point start;
+  time_point end;
+};
+
+/// What processes know of each other: who has booked each device until when, and their memory.
+/// Nothing here waits, and a booking runs out by itself, so a process that is killed or stopped
+/// at any point costs the others one time slice at most.
+class shared_state {
+ public:
+  /// With no state file, the process has the devices to itself.
+  explicit shared_state(const settings& chosen);
+
+  /// The first free turn from `ready` on, for `demand` but no longer than a slice.
+  [[nodiscard]] turn book(int device, time_point ready, duration demand);
+  /// Lengthens `booked` towards `end` within its slice, unless another turn follows it already.
+  void extend(int device, turn& booked, time_point end);
+
+  void add_memory(int device, std::int64_t bytes);
+  [[nodiscard]] std::size_t free_memory(int device) const;
+
+ private:
+  struct layout;
+
+  [[nodiscard]] std::uint64_t booking_until(time_point end) const;
+
+  const settings& settings_;
+  int file_;
+  layout* shared_;
+  unsigned seat_ = 1;  ///< Ours while we hold the file lock on the byte of that number.
+};
+
+}  // namespace specinf::test_driver

@@ -85,7 +85,8 @@ struct trace {
   std::vector<device_event> events;
   std::vector<host_step> steps;  ///< Some may own no kernel.
   std::vector<host_sync> syncs;
-  std::vector<interval> loader_waits;  ///< The host was fetching a batch from a `DataLoader`.
+  std::vector<interval> loader_waits;        ///< The host was fetching a batch from a `DataLoader`.
+  std::vector<interval> host_communication;  ///< A transfer without a kernel, such as Gloo's.
   /// Only in an `operations` trace: the optimizer, which is no kernel there and so lies in a gap.
   std::vector<interval> optimizer_work;
 

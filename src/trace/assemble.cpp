@@ -1,0 +1,217 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <tuple>
+
+#include "common/error.hpp"
+#include "trace/collected.hpp"
+#include "trace/limits.hpp"
+
+namespace specinf::reading {
+namespace {
+
+template <typename Items, typename Key>
+void sort_by(Items& items, Key key) {
+  const auto before = [&key](const auto& a, const auto& b) { return key(a) < key(b); };
+  if (!std::is_sorted(items.begin(), items.end(), before)) {
+    std::sort(items.begin(), items.end(), before);
+  }
+}
+
+template <typename Map, typename Key>
+auto largest_by(Map& map, Key key) {
+  return std::max_element(map.begin(), map.end(), [&key](const auto& a, const auto& b) {
+    return key(a.second) < key(b.second);
+  });
+}
+
+interval& span_in(interval& item) { return item; }
+interval& span_in(auto& item) { return item.span; }
+
+template <typename Items>
+void rebase(Items& items, duration origin) {
+  for (auto& item : items) {
+    span_in(item).start -= origin;
+    span_in(item).end -= origin;
+  }
+  sort_by(items, [](auto item) { return std::pair{span_in(item).start, span_in(item).end}; });
+}
+
+/// Makes times count from the first device event, and puts every list in an order that does not
+/// depend on the file's.
+void put_in_order(trace& result, duration base_time) {
+  sort_by(result.events, [&result](const device_event& event) {
+    return std::tie(event.start, event.correlation, event.length, event.stream,
+                    result.name_of(event));
+  });
+  const duration origin = result.events.front().start;
+  if (result.events.back().start - origin > trace_limits::span) {
+    throw input_error(
+        fmt::format("its device events lie more than the limit of {} days apart, so their time "
+                    "stamps cannot share a base; record it again",
+                    trace_limits::span / 24h));
+  }
+  result.origin = base_time + origin;
+  for (device_event& event : result.events) {
+    event.start -= origin;
+    if (event.has_launch()) event.launch -= origin;
+  }
+  rebase(result.steps, origin);
+  rebase(result.syncs, origin);
+  rebase(result.loader_waits, origin);
+  rebase(result.host_communication, origin);
+  rebase(result.optimizer_work, origin);
+}
+
+void assign_steps(trace& result) {
+  for (device_event& event : result.events) {
+    if (!event.has_launch()) continue;
+    const auto after = std::partition_point(
+        result.steps.begin(), result.steps.end(),
+        [&event](const host_step& step) { return step.span.start <= event.launch; });
+    event.step = static_cast<std::int32_t>(after - result.steps.begin()) - 1;
+  }
+}
+
+void match_launches(std::vector<device_event>& events, std::deque<collected::launch> launches) {
+  sort_by(launches, [](const auto& call) { return std::pair{call.correlation, call.start}; });
+  for (device_event& event : events) {
+    if (event.correlation == collected::no_correlation) {
+      event.correlation = 0;
+      continue;
+    }
+    const auto call = std::partition_point(
+        launches.begin(), launches.end(),
+        [&event](const auto& each) { return each.correlation < event.correlation; });
+    if (call != launches.end() && call->correlation == event.correlation)
+      event.launch = call->start;
+  }
+}
+
+void mark_communication(trace& result) {
+  std::vector<bool> communicates;
+  communicates.reserve(result.names.size());
+  for (const std::string& name : result.names) {
+    communicates.push_back(strcasestr(name.c_str(), "nccl") != nullptr ||
+                           strcasestr(name.c_str(), "rccl") != nullptr);
+  }
+  for (device_event& event : result.events) {
+    if (event.is_kernel() && communicates[event.name]) event.kind = event_kind::communication;
+  }
+}
+
+device_description describe(const collected& from, std::string_view process) {
+  const auto id = parse_decimal(process);
+  for (const auto& [number, description] : from.descriptions) {
+    if (number == id) return description;
+  }
+  return from.descriptions.size() == 1 ? from.descriptions.begin()->second : device_description{};
+}
+
+trace gpu_trace(collected& from) {
+  const auto busiest = largest_by(from.gpus, [](const auto& gpu) { return gpu.kernels; });
+  if (busiest == from.gpus.end() || busiest->second.kernels == 0) {
+    throw input_error(fmt::format("none of its {} kernels has a time stamp; record it again",
+                                  from.unstamped_kernels));
+  }
+  collected::device& gpu = busiest->second;
+  trace result{.kind = trace_kind::gpu, .device = describe(from, busiest->first)};
+  result.unstamped_kernels = from.unstamped_kernels;
+  for (const auto& [process, other] : from.gpus) result.other_device_kernels += other.kernels;
+  result.other_device_kernels -= gpu.kernels;
+  result.syncs = std::move(from.syncs);
+  std::uint64_t counted_already = 0;
+  for (host_sync& sync : result.syncs) {
+    sync.name = gpu.names.intern(from.host_names[sync.name], counted_already);
+  }
+  result.names = gpu.names.release();
+  result.events = std::move(gpu.events);
+  match_launches(result.events, std::move(from.launches));
+  mark_communication(result);
+  return result;
+}
+
+trace cpu_trace(collected& from) {
+  if (from.has_kernel_launches) {
+    throw input_error(
+        "it has kernel launches but no kernels, so the profiler could not record the GPU. Look "
+        "for a CUPTI warning in the training log, and record it again");
+  }
+  const auto main = largest_by(from.threads, [](const collected::host_thread& thread) {
+    return std::tuple{!thread.operators.empty(), thread.marks_steps, thread.is_first_of_process,
+                      thread.operators.size()};
+  });
+  if (main == from.threads.end() || main->second.operators.empty()) {
+    throw input_error(
+        "it has no kernels and no operators. Give a trace from torch.profiler's "
+        "export_chrome_trace or tensorboard_trace_handler");
+  }
+  auto& operators = main->second.operators;
+  sort_by(operators, [](const auto& op) { return std::pair{op.span.start, -op.span.end}; });
+  trace result{.kind = trace_kind::cpu, .device = {.name = "CPU"}};
+  result.names = from.host_names.release();
+  duration busy_until = duration::min();
+  std::erase_if(operators, [&busy_until](const auto& op) {
+    const bool nested = op.span.start < busy_until;
+    if (!nested) busy_until = op.span.end;
+    return nested;
+  });
+  result.events.reserve(operators.size());
+  for (; !operators.empty(); operators.pop_front()) {
+    const auto [span, name] = operators.front();
+    // Waiting for a transfer raises no event: it is the silence after the call that starts one.
+    if (!result.events.empty() && result.name_of(result.events.back()).starts_with("c10d::")) {
+      from.host_communication.push_back({result.events.back().end(), span.start});
+    }
+    result.events.push_back(
+        {.start = span.start, .length = span.length(), .launch = span.start, .name = name});
+  }
+  return result;
+}
+
+/// Turns each event's step number into an index, and gives each step the span of its events.
+void find_pipeline_steps(trace& result) {
+  std::map<std::int32_t, std::int32_t> index_of;
+  for (device_event& event : result.events) {
+    if (event.step == device_event::no_step) continue;
+    const auto [place, is_new] = index_of.emplace(event.step, result.steps.size());
+    if (is_new) result.steps.push_back({{event.start, event.end()}, event.step});
+    event.step = place->second;
+    duration& end = result.steps[event.step].span.end;
+    end = std::max(end, event.end());
+  }
+}
+
+std::vector<trace> pipeline_traces(collected& from) {
+  std::vector<trace> ranks;
+  for (auto& [rank, stage] : from.pipeline_ranks) {
+    if (stage.events.empty()) continue;
+    trace result{.kind = trace_kind::operations, .rank = rank};
+    result.names = stage.names.release();
+    result.events = std::move(stage.events);
+    result.optimizer_work = std::move(stage.optimizer_work);
+    put_in_order(result, from.base_time);
+    find_pipeline_steps(result);
+    ranks.push_back(std::move(result));
+  }
+  return ranks;
+}
+
+}  // namespace
+
+std::vector<trace> assemble(collected& from) {
+  std::vector<trace> ranks = from.has_kernels ? std::vector<trace>{} : pipeline_traces(from);
+  if (!ranks.empty()) return ranks;
+  trace& result = ranks.emplace_back(from.has_kernels ? gpu_trace(from) : cpu_trace(from));
+  result.rank = from.rank;
+  result.world_size = from.world_size;
+  result.steps = std::move(from.steps);
+  result.loader_waits = std::move(from.loader_waits);
+  result.host_communication = std::move(from.host_communication);
+  put_in_order(result, from.base_time);
+  assign_steps(result);
+  return ranks;
+}
+
+}  // namespace specinf::reading

@@ -1,0 +1,291 @@
+#include "trace/collected.hpp"
+
+#include <fmt/format.h>
+#include <strings.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include "common/error.hpp"
+#include "common/text.hpp"
+#include "trace/limits.hpp"
+
+namespace specinf::reading {
+namespace {
+
+enum class category : std::uint8_t {
+  kernel,
+  copy,
+  memset,
+  runtime,
+  host_operator,
+  annotation,
+  pipeline_compute,
+  pipeline_communication,
+  pipeline_optimizer,
+  other,
+};
+
+category category_named(std::string_view name) {
+  using enum category;
+  constexpr std::pair<std::string_view, category> known[] = {
+      {"cpu_op", host_operator},
+      {"python_function", other},
+      {"kernel", kernel},
+      {"cuda_runtime", runtime},
+      {"cuda_driver", runtime},
+      {"runtime", runtime},
+      {"operator", host_operator},
+      {"user_annotation", annotation},
+      {"gpu_memcpy", copy},
+      {"memcpy", copy},
+      {"gpu_memset", memset},
+      {"memset", memset},
+      {"forward-compute", pipeline_compute},
+      {"backward-compute", pipeline_compute},
+      {"optimizer", pipeline_optimizer},
+      {"optimizer-clip-main-grad", pipeline_optimizer},
+  };
+  for (const auto& [text, meaning] : known) {
+    if (text.size() == name.size() && strncasecmp(text.data(), name.data(), name.size()) == 0) {
+      return meaning;
+    }
+  }
+  for (const char* ending : {"-send", "-recv", "-all-reduce", "-reduce-scatter", "-all-gather"}) {
+    if (name.ends_with(ending)) return pipeline_communication;
+  }
+  return other;
+}
+
+bool contains(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+
+bool is_unavailable(const record& event, field key) {
+  return event.has(key) && (event.text(key).empty() || event.text(key) == "N/A");
+}
+
+duration time_in(const record& event, field key) {
+  constexpr int microseconds_to_nanoseconds = 3;
+  const auto value = parse_decimal(event.text(key), microseconds_to_nanoseconds);
+  const bool is_length = key == field::length;
+  if (value && (!is_length || (*value >= 0 && duration{*value} <= trace_limits::span))) {
+    return duration{*value};
+  }
+  const std::string name = printable(event.text(field::name).substr(0, 60));
+  const char* const label = is_length ? "dur" : "ts";
+  if (!event.has(key)) throw input_error(fmt::format("the event '{}' has no \"{}\"", name, label));
+  throw input_error(fmt::format("the event '{}' has \"{}\": {}, which is no {} in microseconds",
+                                name, label, printable(event.text(key).substr(0, 30)),
+                                is_length ? "possible duration" : "time"));
+}
+
+/// Empty if the profiler marked a time as not available.
+std::optional<interval> span_of(const record& event) {
+  if (is_unavailable(event, field::start) || is_unavailable(event, field::length)) return {};
+  const duration start = time_in(event, field::start);
+  return interval{start, start + time_in(event, field::length)};
+}
+
+std::int32_t stream_of(const record& event) {
+  if (const auto stream = event.index(field::stream)) return *stream;
+  std::string_view thread = event.text(field::thread);
+  thread.remove_prefix(thread.rfind(' ') + 1);  // Old formats write "stream 7".
+  return static_cast<std::int32_t>(parse_decimal(thread).value_or(0));
+}
+
+template <typename Map, typename Key>
+typename Map::mapped_type& entry(Map& map, const Key& key) {
+  if (const auto found = map.find(key); found != map.end()) return found->second;
+  if (map.size() >= trace_limits::devices) {
+    throw input_error(fmt::format("it has more than the limit of {} devices, ranks or threads",
+                                  trace_limits::devices));
+  }
+  return map[typename Map::key_type{key}];
+}
+
+/// A `pid` or `tid`, short enough to keep many of.
+std::string_view id_in(const record& event, field key) { return event.text(key).substr(0, 64); }
+
+}  // namespace
+
+std::uint32_t name_table::intern(std::string_view name, std::uint64_t& bytes_used) {
+  if (const auto found = index_.find(name); found != index_.end()) return found->second;
+  constexpr std::size_t bookkeeping_bytes = 128;
+  bytes_used += name.size() + bookkeeping_bytes;
+  if (bytes_used > trace_limits::name_bytes) {
+    throw input_error(fmt::format("its distinct names take more than the limit of {} MiB",
+                                  trace_limits::name_bytes / trace_limits::mebibyte));
+  }
+  const auto index = static_cast<std::uint32_t>(names_.size());
+  index_.emplace(names_.emplace_back(name), index);
+  return index;
+}
+
+std::vector<std::string> name_table::release() {
+  index_.clear();
+  return {std::make_move_iterator(names_.begin()), std::make_move_iterator(names_.end())};
+}
+
+void collected::add_event(const record& event) {
+  if (!event.is_object) throw input_error("this is no trace event: an event is a JSON object");
+  if (event.text(field::phase) != "X") {
+    if (event.has(field::total_reserved)) add_memory_sample(event);
+    return;
+  }
+  switch (category_named(event.text(field::category))) {
+    case category::kernel:
+      return add_gpu_event(event, event_kind::compute);
+    case category::copy:
+      return add_gpu_event(event, event_kind::copy);
+    case category::memset:
+      return add_gpu_event(event, event_kind::memset);
+    case category::runtime:
+      return add_runtime_call(event);
+    case category::host_operator:
+      return add_host_range(event, true);
+    case category::annotation:
+      return add_host_range(event, false);
+    case category::pipeline_compute:
+      return add_pipeline_operation(event, event_kind::compute);
+    case category::pipeline_communication:
+      return add_pipeline_operation(event, event_kind::communication);
+    case category::pipeline_optimizer:
+      return add_pipeline_operation(event, std::nullopt);
+    case category::other:
+      return;
+  }
+}
+
+void collected::add_device_properties(const record& properties) {
+  const int id = properties.index(field::id).value_or(static_cast<int>(descriptions.size()));
+  device_description& device = entry(descriptions, id);
+  device.name = properties.text(field::name).substr(0, 256);
+  device.multiprocessors = properties.index(field::multiprocessors).value_or(0);
+  device.memory_bytes = properties.amount(field::total_memory);
+}
+
+void collected::add_gpu_event(const record& event, event_kind kind) {
+  const bool is_kernel = kind == event_kind::compute;
+  if (is_kernel && !std::exchange(has_kernels, true)) {
+    for (const auto& [id, thread] : threads) kept_ -= thread.operators.size();
+    threads.clear();
+  }
+  const auto span = event.integer(field::start) == 0 && time_in(event, field::start) == 0ns
+                        ? std::nullopt
+                        : span_of(event);
+  if (!span) {
+    unstamped_kernels += is_kernel ? 1 : 0;
+    return;
+  }
+  device& gpu = entry(gpus, id_in(event, field::process));
+  gpu.kernels += is_kernel ? 1 : 0;
+  keep(gpu.events, {.start = span->start,
+                    .length = span->length(),
+                    .correlation = event.integer(field::correlation).value_or(no_correlation),
+                    .bytes = event.amount(field::bytes),
+                    .name = gpu.names.intern(event.text(field::name), name_bytes_),
+                    .stream = stream_of(event),
+                    .blocks = event.product(field::grid),
+                    .threads = event.product(field::block),
+                    .kind = kind});
+}
+
+void collected::add_runtime_call(const record& event) {
+  const auto span = span_of(event);
+  if (!span) return;
+  const std::string_view name = event.text(field::name);
+  if (contains(name, "Synchronize") || name == "cudaMemcpy" || name == "hipMemcpy" ||
+      name == "hipMemcpyWithStream") {
+    count_kept();
+    syncs.push_back({*span, host_names.intern(name, name_bytes_)});
+  }
+  has_kernel_launches = has_kernel_launches || contains(name, "Launch");
+  if (const auto correlation = event.integer(field::correlation)) {
+    count_kept();
+    launches.push_back({*correlation, span->start});
+  }
+}
+
+void collected::add_host_range(const record& event, bool is_operator) {
+  constexpr std::string_view step_prefix = "ProfilerStep#";
+  const std::string_view name = event.text(field::name);
+  const bool is_step = name.starts_with(step_prefix);
+  const bool is_loader = name.starts_with("enumerate(DataLoader)");
+  const bool is_gloo = name.starts_with("gloo:");
+  // Old formats file these annotations under operators.
+  const bool is_wrapper = name.starts_with("Optimizer.") || name.starts_with("DistributedData");
+  if (!is_step && !is_loader && !is_gloo && (!is_operator || is_wrapper || has_kernels)) return;
+  const auto span = span_of(event);
+  if (!span) return;
+  count_kept();
+  if (is_step) {
+    steps.push_back({*span, parse_decimal(name.substr(step_prefix.size())).value_or(0)});
+    if (!has_kernels) thread_of(event).marks_steps = true;
+  } else if (is_loader) {
+    loader_waits.push_back(*span);
+  } else if (is_gloo) {
+    host_communication.push_back(*span);
+  } else {
+    thread_of(event).operators.push_back({*span, host_names.intern(name, name_bytes_)});
+  }
+}
+
+void collected::add_pipeline_operation(const record& event, std::optional<event_kind> kind) {
+  constexpr int lanes_per_rank = 5;
+  const auto span = span_of(event);
+  const auto row = event.index(field::thread);
+  if (!span || !row) throw input_error("a pipeline operation needs numbers for ts, dur and tid");
+  device& stage = entry(pipeline_ranks, *row / lanes_per_rank);
+  if (!kind) {
+    count_kept();
+    stage.optimizer_work.push_back(*span);
+    return;
+  }
+  const std::string_view name = event.text(event.has(field::name) ? field::name : field::category);
+  keep(stage.events, {.start = span->start,
+                      .length = span->length(),
+                      .name = stage.names.intern(name, name_bytes_),
+                      .stream = *row % lanes_per_rank,
+                      .step = event.index(field::step).value_or(device_event::no_step),
+                      .kind = *kind});
+}
+
+void collected::add_memory_sample(const record& event) {
+  constexpr int cuda = 1;  // c10::DeviceType
+  constexpr int hip = 6;
+  const auto type = event.index(field::device_type);
+  const auto id = event.index(field::device_id);
+  const std::uint64_t reserved = event.amount(field::total_reserved);
+  if (!id || reserved == 0 || (type != cuda && type != hip)) return;
+  auto& peak = entry(descriptions, *id).peak_memory_bytes;
+  peak = std::max(peak.value_or(0), reserved);
+}
+
+collected::host_thread& collected::thread_of(const record& event) {
+  const std::string_view process = id_in(event, field::process);
+  const std::string_view thread = id_in(event, field::thread);
+  host_thread& found = entry(threads, std::string{process}.append(1, '/').append(thread));
+  found.is_first_of_process = process == thread;
+  return found;
+}
+
+void collected::keep(std::vector<device_event>& events, const device_event& event) {
+  count_kept();
+  // Growing by doubling would hold two copies at once. Pages that are only reserved cost nothing.
+  constexpr std::size_t large = 1 << 21;
+  if (events.size() == large) events.reserve(trace_limits::kept_events);
+  events.push_back(event);
+}
+
+void collected::count_kept() {
+  if (++kept_ > trace_limits::kept_events) {
+    throw input_error(
+        fmt::format("it has more than the limit of {} kernels, launches and operators; "
+                    "profile fewer steps",
+                    trace_limits::kept_events));
+  }
+}
+
+}  // namespace specinf::reading

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace specinf::reading {
+
+/// The keys that matter in an event, its `args`, a device's properties or `distributedInfo`.
+enum class field : std::uint8_t {
+  value,  ///< The whole value, if it is a string or a number.
+  phase,
+  category,
+  name,
+  process,
+  thread,
+  start,
+  length,
+  id,
+  multiprocessors,
+  total_memory,
+  rank,
+  world_size,
+  // Those below are inside `args`.
+  stream,
+  correlation,
+  bytes,
+  grid,
+  block,
+  step,
+  device_type,
+  device_id,
+  total_reserved,
+  ignored,
+};
+
+[[nodiscard]] field field_named(std::string_view key, bool inside_args);
+
+/// Decimal text times 10^`shift`, rounded. It never passes through a double, which cannot hold
+/// nanoseconds since 1970. Empty if it is no number, or beyond ±4e18.
+[[nodiscard]] std::optional<std::int64_t> parse_decimal(std::string_view text, int shift = 0);
+
+/// One JSON value, cut down to its `field`s. Numbers and strings alike are kept as text.
+class record {
+ public:
+  bool is_object = false;
+
+  void clear() {
+    present_ = 0;
+    is_object = false;
+  }
+  void set(field key, std::string_view text) {
+    present_ |= bit(key);
+    texts_[static_cast<std::size_t>(key)].assign(text);
+  }
+  /// Adds an element of an array such as `grid`.
+  void append(field key, std::string_view text) {
+    if (!has(key)) return set(key, text);
+    texts_[static_cast<std::size_t>(key)].append(1, ',').append(text);
+  }
+
+  [[nodiscard]] bool has(field key) const { return (present_ & bit(key)) != 0; }
+  [[nodiscard]] std::string_view text(field key) const {
+    return has(key) ? texts_[static_cast<std::size_t>(key)] : std::string_view{};
+  }
+  [[nodiscard]] std::optional<std::int64_t> integer(field key) const {
+    return parse_decimal(text(key));
+  }
+  /// Empty unless it is from 0 to the largest `int`.
+  [[nodiscard]] std::optional<int> index(field key) const;
+  /// 0 unless it is positive.
+  [[nodiscard]] std::uint64_t amount(field key) const;
+  /// The product of an array's elements, saturating. 0 if unknown.
+  [[nodiscard]] std::uint32_t product(field key) const;
+
+ private:
+  static std::uint32_t bit(field key) { return 1U << static_cast<unsigned>(key); }
+
+  std::array<std::string, static_cast<std::size_t>(field::ignored)> texts_;
+  std::uint32_t present_ = 0;
+};
+
+}  // namespace specinf::reading

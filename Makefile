@@ -14,7 +14,7 @@ export PIP_DISABLE_PIP_VERSION_CHECK := 1
 PIP_IN_PLACE := SKBUILD_BUILD_DIR=$(BUILD) $(BIN)/python -m pip
 # Folders are listed too, so that a removed file counts as a change.
 SOURCES := CMakeLists.txt pyproject.toml \
-  $(shell find cmake src python -name __pycache__ -prune -o -print)
+  $(shell find cmake src -not -path '*/__pycache__*') $(shell find python -name '*.py')
 CXX_FILES = $(shell find src tests benchmarks -name '*.[ch]pp')
 BENCHMARKS := $(basename $(notdir $(shell grep -l __main__ benchmarks/*.py)))
 

@@ -28,7 +28,7 @@ def main() -> int:
         remedy = shlex.join([sys.executable, "-m", "pip", "install", *missing])
         print(f"specinf: the demo needs {', '.join(missing)}; run: {remedy}", file=sys.stderr)
         return 2
-    plan = Plan(arguments.seconds) if arguments.seconds else Plan(90, finish_within=160)
+    plan = Plan(arguments.seconds) if arguments.seconds else Plan(90, finish_within=140)
     try:
         results = evaluate(record(Setup(arguments.specinf, find_machine(arguments.device)), plan))
     except MeasurementError as error:

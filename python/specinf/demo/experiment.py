@@ -61,15 +61,23 @@ class Experiment:
         left = self._plan.finish_within - (time.monotonic() - self._began)
         seconds = min(self._plan.seconds, left)
 
-        references = [Condition.ALONE, Condition.INFERENCE_ALONE]
+        # A stopped trainer can leave a communication kernel spinning on its GPU, which would
+        # slow "inference alone". So on GPUs that is measured once training has ended.
+        can_stop_training = not setup.machine.gpus
+        references = [Condition.ALONE] + [Condition.INFERENCE_ALONE] * can_stop_training
         filling = [*references, Condition.SPECINF] + [Condition.BUSY_LOOP] * setup.busy_loop
         rounds = self._rounds("specinf", filling, seconds * (1 - COEXEC_SHARE))
-        run_out = self._hold(Condition.SPECINF, self._window)
+        run_out = self._hold(Condition.SPECINF)
         status = self._rig.status()
         # Last, since co-execution stretches the bubbles that the predictor learns from.
         rounds += self._rounds(
             "co-execution", [*references, Condition.COEXEC], seconds * COEXEC_SHARE
         )
+        if not can_stop_training:
+            self._say("measuring inference alone")
+            self._rig.end_training()
+            for each in rounds:
+                each[Condition.INFERENCE_ALONE] = self._hold(Condition.INFERENCE_ALONE)
         groups = (Group.TRAINERS, Group.GATED, Group.PLAIN)
         journals = {group: self._rig.journals(group) for group in groups}
         return Recording(setup, rounds, warm_up, run_out, journals, status)
@@ -95,24 +103,23 @@ class Experiment:
         return warm_up
 
     def _rounds(self, name: str, conditions: list[Condition], seconds: float) -> list[Round]:
-        # Inference alone is steady, and training is stopped for it, so its windows are short.
-        lengths = {
-            each: self._window * (0.4 if each is Condition.INFERENCE_ALONE else 1)
-            for each in conditions
-        }
-        count = max(FEWEST_ROUNDS, int(seconds / sum(lengths.values())))
+        count = max(FEWEST_ROUNDS, int(seconds / sum(map(self._length, conditions))))
         rounds = []
         for index in range(count):
             self._say(f"measuring {name}: round {index + 1} of {count}")
             order = self._order.sample(conditions, len(conditions))
-            rounds.append({each: self._hold(each, lengths[each]) for each in order})
+            rounds.append({each: self._hold(each) for each in order})
         return rounds
 
-    def _hold(self, condition: Condition, seconds: float) -> Window:
+    def _length(self, condition: Condition) -> float:
+        # Inference alone is steady, and training is stopped for it, so its windows are short.
+        return self._window * (0.4 if condition is Condition.INFERENCE_ALONE else 1)
+
+    def _hold(self, condition: Condition, seconds: float | None = None) -> Window:
         machine = self._rig.setup.machine
         self._rig.enter(condition)
         start, idle_before = time.monotonic(), machine.idle_seconds()
-        time.sleep(seconds)
+        time.sleep(seconds or self._length(condition))
         return Window(start, time.monotonic(), machine.idle_seconds() - idle_before)
 
     def _say(self, text: str) -> None:

@@ -131,17 +131,28 @@ class Rig:
         )
         return answer.stdout + answer.stderr
 
+    def end_training(self) -> None:
+        self.enter(Condition.ALONE)
+        torchrun = self._children[0]
+        torchrun.ask_to_end()
+        self._await_end(torchrun)
+        self._children.remove(torchrun)
+        del self._pids[Group.TRAINERS]
+
     def close(self) -> None:
         for pids in self._pids.values():
             send(pids, signal.SIGCONT)
         for child in self._children:
             child.ask_to_end()
-        workers = {"train": Group.TRAINERS, "offline": Group.GATED}
         for child in self._children:
-            if not child.ends_within(20):
-                if child.name in workers:
-                    send(self._pids.get(workers[child.name], []), signal.SIGKILL)
-                child.kill()
+            self._await_end(child)
+
+    def _await_end(self, child: Child) -> None:
+        if child.ends_within(20):
+            return
+        if workers := {"train": Group.TRAINERS, "offline": Group.GATED}.get(child.name):
+            send(self._pids.get(workers, []), signal.SIGKILL)
+        child.kill()
 
     def _journal(self, group: Group, index: object) -> Path:
         return self._folder / f"{group.value}-{index}.jsonl"

@@ -1,5 +1,6 @@
 """Runs processes on the test driver, and reads its timeline. See docs/test-driver.md."""
 
+import json
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -54,3 +55,25 @@ class Gpus:
             if pid in (None, row.pid) and kind in (None, row.kind):
                 rows.append(row)
         return sorted(rows, key=lambda row: row.start)
+
+
+def write_trace(path, kernels, step_ms, steps=3):
+    """A profiler trace for the player, in which every step is alike.
+
+    Each of `kernels` is (name, stream, launch, start, length), in ms from the start of its step.
+    """
+    events = []
+
+    def add(category, name, start, length, **place):
+        times = {"ts": 1e6 + round(start * 1e3), "dur": round(length * 1e3)}
+        events.append({"ph": "X", "cat": category, "name": name, **times, **place})
+
+    for step in range(steps):
+        origin = step * step_ms
+        add("user_annotation", f"ProfilerStep#{step}", origin, step_ms, pid=1, tid=1)
+        for name, stream, launch, start, length in kernels:
+            args = {"correlation": len(events), "stream": stream}
+            add("cuda_runtime", "cudaLaunchKernel", origin + launch, 0.001, pid=1, tid=1, args=args)
+            add("kernel", name, origin + start, length, pid=0, tid=stream, args=args)
+    path.write_text(json.dumps({"traceEvents": events}))
+    return path

@@ -1,7 +1,8 @@
+add_library(test_driver_engine STATIC engine.cpp settings.cpp shared_state.cpp timeline.cpp)
+
 add_library(test_driver_objects OBJECT
-  capture.cpp contexts.cpp copies.cpp devices.cpp driver.cpp engine.cpp events.cpp graphs.cpp
-  launches.cpp memory.cpp modules.cpp resolver.cpp settings.cpp shared_state.cpp streams.cpp
-  timeline.cpp)
+  capture.cpp contexts.cpp copies.cpp devices.cpp driver.cpp events.cpp graphs.cpp launches.cpp
+  memory.cpp modules.cpp resolver.cpp streams.cpp)
 target_include_directories(test_driver_objects SYSTEM PRIVATE ${SPECINF_CUDA_INCLUDE})
 # With this, cuda.h declares every versioned export, so the compiler checks ours against it.
 target_compile_definitions(test_driver_objects PRIVATE __CUDA_API_VERSION_INTERNAL)
@@ -10,7 +11,7 @@ target_compile_options(test_driver_objects PRIVATE -O1)
 function(test_driver target folder version exports)
   add_library(${target} SHARED version.cpp $<TARGET_OBJECTS:test_driver_objects>)
   target_compile_definitions(${target} PRIVATE TEST_DRIVER_VERSION=${version})
-  target_link_libraries(${target} PRIVATE Threads::Threads)
+  target_link_libraries(${target} PRIVATE test_driver_engine Threads::Threads)
   specinf_self_contained(${target})
   # Without -Bsymbolic the resolver would hand out a preloaded library's wrappers by itself.
   target_link_options(${target} PRIVATE -Wl,-Bsymbolic -Wl,-z,defs -Wl,-z,nodelete

@@ -82,6 +82,7 @@ class barrier {
                                    time_point now) noexcept;
   void enter(const device_view& device) noexcept;
   void settle(const device_view& device) noexcept;
+  [[nodiscard]] bool awaits_marker() const noexcept { return has_queue_ && confirmed_ < marked_; }
   void launch(const launch_request& request, time_point start) noexcept;
 
   filler_state& own_;
@@ -93,7 +94,10 @@ class barrier {
   duration admitted_{}, marked_{}, confirmed_{};
   duration last_cost_{};
   bool last_known_ = true;
+  bool has_queue_ = false;
   duration exposed_{};  ///< The work that was in flight after the last launch.
+
+  duration usual_exposure_ = in_flight_limit;
 
   time_point held_since_ = never;
   duration best_room_{};  ///< The most that any window offered while the launch was held.

@@ -22,6 +22,9 @@ struct stakes {
 [[nodiscard]] deadline plan_deadline(const window& offer, const stakes& at_stake,
                                      time_point now) noexcept;
 
+/// How long after its opening fillers may work in a window that has lasted for `elapsed`.
+[[nodiscard]] duration reach_of(const window& offer, duration elapsed) noexcept;
+
 struct outlook {
   duration room{};     ///< The median time that the window has left.
   duration overrun{};  ///< The mean time from the window's end to the work's, reaction included.

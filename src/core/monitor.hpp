@@ -41,14 +41,14 @@ class monitor {
 
   struct activity {
     bool computing = false;
-    bool awaits_marker = false;
+    bool compute_ended = false;
     wait_kind kind = wait_kind::idle;
     site where;
   };
 
   /// A launch on a drained stream closes the window itself, ahead of the next poll.
   void interrupt(work_kind kind, time_point now) noexcept;
-  [[nodiscard]] activity survey() noexcept;
+  [[nodiscard]] activity survey(time_point now) noexcept;
   [[nodiscard]] duration next_poll(const activity& seen, time_point now) const noexcept;
 
   trainer_state& state_;
@@ -60,11 +60,12 @@ class monitor {
 
   alignas(64) std::atomic<const stream_log*> latest_{nullptr};
   alignas(64) std::atomic<time_point> compute_launched_{never};
-  std::atomic<time_point> communication_launched_{never};
+  std::atomic<time_point> wait_enqueued_{never};
 
   alignas(64) window_keeper windows_;
   activity last_seen_{.computing = true};
   time_point last_poll_{};
+  time_point last_change_{};
 };
 
 }  // namespace specinf

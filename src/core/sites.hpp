@@ -41,15 +41,14 @@ class site_tracker {
 
  private:
   struct entry {
-    std::uint64_t pattern = 0;
-    std::uint32_t seen_at = 0;  ///< In launches, as is `period`.
+    std::uint64_t key = 0;
+    std::uint32_t used_at = 0;  ///< In launches, as is `period`.
     std::uint32_t period = 0;
     std::uint32_t step = 0;
     std::uint16_t occurrence = 0;
-    std::uint16_t silent_for = 0;  ///< Occurrences for which a silence is still expected.
+    std::uint16_t silent_for = 0;  ///< Steps for which a silence is still expected.
   };
 
-  entry& entry_for(std::uint64_t pattern) noexcept;
   void find_step(const entry& seen, std::uint32_t period, time_point now) noexcept;
 
   std::vector<entry> table_;
@@ -65,6 +64,7 @@ class site_tracker {
   std::uint32_t anchor_period_ = 0;
   std::uint32_t anchor_seen_at_ = 0;
   std::uint32_t anchor_steps_ = 0;
+  std::uint32_t anchor_misses_ = 0;
   time_point anchor_time_{};
   std::uint64_t steps_ = 0;
   duration step_time_{};

@@ -61,14 +61,15 @@ class stream_log {
     work_kind covers = work_kind::record;  ///< The weightiest work since the marker before.
   };
   struct progress {
-    work_kind running = work_kind::record;  ///< `record` stands for nothing.
-    bool awaits_marker = false;
-    marker next;      ///< Valid if `awaits_marker`.
-    marker finished;  ///< Of the last kernel that is known to have ended.
+    bool computing = false;
+    bool compute_ended = false;    ///< Since the last reading.
+    const marker* next = nullptr;  ///< The first that has not passed.
   };
 
   [[nodiscard]] marker_number mark() noexcept;
-  [[nodiscard]] site last_compute_site() const noexcept;
+  [[nodiscard]] bool ignores(const stream_work& work) const noexcept;
+  void stand_at(site where) noexcept;
+  [[nodiscard]] site last_site() const noexcept { return {pattern_.get(), site_id_.get()}; }
   /// For the monitor's thread alone.
   [[nodiscard]] progress read() noexcept;
 
@@ -76,13 +77,11 @@ class stream_log {
   const std::atomic<std::uint32_t>& word_;
 
   site_tracker sites_;
-  site unmarked_site_;
   work_kind unmarked_ = work_kind::record;
   bool silence_expected_ = false;
+  bool was_drained_ = false;
+  time_point enqueued_at_{};
   std::uint64_t marked_position_ = 0;
-  std::uint64_t waits_after_ = 0;
-  std::uint64_t waits_ = 0;
-  shared<time_point> enqueued_at_;
 
   /// More markers than the driver's queue holds launches. When it is full, work goes unmarked.
   std::array<marker, 2048> ring_;
@@ -93,8 +92,7 @@ class stream_log {
   std::atomic<std::uint64_t> proved_{0};
 
   alignas(64) shared<std::uint32_t> consumed_;
-  std::uint64_t passed_position_ = 0;
-  marker finished_;
+  std::uint64_t done_ = 0;
 };
 
 }  // namespace specinf

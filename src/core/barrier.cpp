@@ -1,0 +1,243 @@
+#include "core/barrier.hpp"
+
+#include <algorithm>
+
+namespace specinf {
+namespace {
+
+constexpr duration marker_spacing = 100us;
+constexpr duration recheck = 50us;
+/// How far one filler may get ahead of another that waits, and how much a latecomer may catch up.
+constexpr duration turn_length = 2ms;
+constexpr duration longest_backlog = 10s;
+
+bool is_at_least(std::uint32_t number, std::uint32_t other) noexcept {
+  return static_cast<std::int32_t>(number - other) >= 0;
+}
+
+}  // namespace
+
+verdict barrier::ask(const device_view& device, const launch_request& request,
+                     time_point now) noexcept {
+  time_point admit_at = now;
+  switch (device.chosen.rule) {
+    case policy::tokens: {
+      time_point last_launch{};
+      for (const trainer_state* trainer : device.trainers) {
+        last_launch = std::max(last_launch, trainer->last_launch.get());
+      }
+      admit_at = tokens_.admit_at(device.chosen.tokens, request.blocks, device.peers.size() + 1,
+                                  last_launch, now);
+      break;
+    }
+    case policy::tgs:
+      admit_at = tgs_.admit_at(request.blocks, device.terms.blocks_limit, now);
+      break;
+    case policy::coexec:
+      break;
+    default:
+      return ask_predictive(device, request, now);
+  }
+  if (admit_at > now) return {.retry_at = admit_at};
+  pass(request, now);
+  return {.admitted = true};
+}
+
+void barrier::pass(const launch_request& request, time_point now) noexcept {
+  launch(request, std::max(now, own_.busy_until.get()));
+}
+
+verdict barrier::ask_predictive(const device_view& device, const launch_request& request,
+                                time_point now) noexcept {
+  if (!awaits_marker()) settle(device);
+  time_point start = std::max(now, own_.busy_until.get());
+  for (const filler_state* peer : device.peers) {
+    const time_point busy_until = peer->busy_until.get();
+    if (busy_until < now + longest_backlog) start = std::max(start, busy_until);
+  }
+
+  for (std::size_t i = 0; i < device.trainers.size(); ++i) {
+    verdict answer = ask_trainer(device, i, request.cost, start, now);
+    if (answer.admitted) continue;
+    held_since_ = std::min(held_since_, now);
+    // Look again when the work in flight should be over, to see how far it overran.
+    if (awaits_marker()) {
+      answer.retry_at = std::min(answer.retry_at, std::max(own_.busy_until.get(), now + recheck));
+    }
+    return answer;
+  }
+  if (const time_point turn = turn_at(device, start, now); turn > now) {
+    own_.contending_until.set(turn + in_flight_limit);
+    return {.retry_at = turn};
+  }
+
+  enter(device);
+  launch(request, start);
+  exposed_ = start + request.cost - now;
+  usual_exposure_ += scaled(exposed_ - usual_exposure_, std::min(1.0, share_of(request.cost, 5ms)));
+  if (held_since_ != never) {
+    held_since_ = never;
+    best_room_ = 0ns;
+    own_.wanted.set(0ns);
+  }
+  return {.admitted = true};
+}
+
+verdict barrier::ask_trainer(const device_view& device, std::size_t index, duration cost,
+                             time_point start, time_point now) noexcept {
+  const trainer_state& trainer = *device.trainers[index];
+  seat& place = seats_[index];
+  window& offer = place.offer;
+  verdict answer{.wake_on = &trainer, .offers_seen = trainer.offers.get()};
+  if (!trainer.offer.load(offer, place.version) || offer.epoch != trainer.epoch.load() ||
+      offer.count > forecast_samples) {
+    return answer;
+  }
+  const bool entered = place.entered == offer.number;
+  if (now > trainer.confirmed_until.get()) {
+    answer.retry_at = now + 2ms;
+    return answer;
+  }
+  if (!entered && own_.charged.get() >= device.terms.allowance) {
+    answer.retry_at = now + 20ms;
+    return answer;
+  }
+
+  const sharing_costs& costs = device.chosen.costs;
+  if (place.planned != offer.number || now >= place.plan.review_at) {
+    const stakes at_stake{device.terms.price, entered ? 0ns : costs.switch_cost,
+                          scaled(offer.reaction + usual_exposure_ / 2, costs.interference)};
+    place.plan = plan_deadline(offer, at_stake, now);
+    place.planned = offer.number;
+  }
+  answer.admitted = (place.plan.until > now && start + cost <= place.plan.until) ||
+                    may_overrun(device, trainer, offer, cost, start, now);
+  answer.retry_at = place.plan.review_at;
+  return answer;
+}
+
+bool barrier::may_overrun(const device_view& device, const trainer_state& trainer,
+                          const window& offer, duration cost, time_point start,
+                          time_point now) noexcept {
+  const duration reach = reach_of(offer, now - offer.opened);
+  if (start - offer.opened >= reach) return false;
+  const outlook ahead = outlook_for(offer, start + cost, now);
+  const sharing_costs& costs = device.chosen.costs;
+  const duration loss = scaled(ahead.overrun, costs.interference) +
+                        (own_.entered.get() >= offer.opened ? 0ns : costs.switch_cost);
+  const bool affordable = own_.charged.get() + loss <= device.terms.allowance;
+  if (affordable && cost > in_flight_limit && start + cost - offer.opened <= reach &&
+      cost >= scaled(loss, device.terms.price)) {
+    return true;
+  }
+
+  // A kernel that a whole step had no room for takes the roomiest window, once that is paid for.
+  if (held_since_ == never) return false;
+  const duration step = trainer.step_time.get();
+  const duration patience = step > 0ns ? std::max<duration>(step + step / 4, 20ms) : 1s;
+  if (now - held_since_ > 3 * patience) {
+    held_since_ = now - 2 * patience;
+    best_room_ = scaled(best_room_, 0.9);
+  }
+  const duration room = std::min(ahead.room, reach);
+  best_room_ = std::max(best_room_, room);
+  if (now - held_since_ < patience || cost < best_room_ / 2 || room < scaled(best_room_, 0.8) ||
+      room <= 0ns) {
+    return false;
+  }
+  own_.wanted.set(loss);
+  return affordable;
+}
+
+time_point barrier::turn_at(const device_view& device, time_point start, time_point now) noexcept {
+  if (start - now > in_flight_limit) return start - in_flight_limit / 2;
+  // The device may be slower than the learned durations say; the markers bound the queue then.
+  if (awaits_marker() &&
+      (!last_known_ || admitted_ - last_cost_ - confirmed_ > 2 * in_flight_limit)) {
+    return now + recheck;
+  }
+  for (const filler_state* peer : device.peers) {
+    const duration turn = peer->turn.get();
+    if (turn < 0ns || turn > never.time_since_epoch()) continue;
+    own_.turn.set(std::max(own_.turn.get(), turn - 2 * turn_length));
+    const time_point waits_until = peer->contending_until.get();
+    if (waits_until > now && waits_until < now + longest_backlog &&
+        turn + turn_length < own_.turn.get()) {
+      return std::max(start, now + in_flight_limit);
+    }
+  }
+  return now;
+}
+
+void barrier::enter(const device_view& device) noexcept {
+  time_point opened{};
+  for (std::size_t i = 0; i < device.trainers.size(); ++i) {
+    seat& place = seats_[i];
+    if (place.unsettled != place.offer.number) settle(device);
+    place.entered = place.unsettled = place.offer.number;
+    opened = std::max(opened, place.offer.opened);
+  }
+  if (own_.entered.get() >= opened) return;
+  own_.entered.set(opened);
+  // The trainer pays for one switch, however many fillers used the window.
+  const auto came_first = [opened](const filler_state* peer) {
+    return peer->entered.get() == opened;
+  };
+  if (std::none_of(device.peers.begin(), device.peers.end(), came_first)) {
+    own_.charged.add(device.chosen.costs.switch_cost);
+  }
+}
+
+void barrier::settle(const device_view& device) noexcept {
+  duration overrun = 0ns;
+  for (std::size_t i = 0; i < device.trainers.size(); ++i) {
+    const trainer_state& trainer = *device.trainers[i];
+    std::uint32_t& number = seats_[i].unsettled;
+    const std::uint32_t last_closed = trainer.last_closed.get();
+    if (number == 0 || !is_at_least(last_closed, number)) continue;
+    const auto kept = static_cast<std::uint32_t>(trainer.closed_at.size());
+    const bool forgotten = last_closed - number >= kept;
+    const duration late = own_.busy_until.get() -
+                          trainer.closed_at[(forgotten ? last_closed + 1 : number) % kept].get();
+    overrun = std::max(overrun, forgotten && late > 0ns ? exposed_ : std::min(late, exposed_));
+    number = 0;
+  }
+  if (overrun > 0ns) own_.charged.add(scaled(overrun, device.chosen.costs.interference));
+}
+
+void barrier::launch(const launch_request& request, time_point start) noexcept {
+  admitted_ += request.cost;
+  last_cost_ = request.cost;
+  last_known_ = request.known;
+  own_.busy_until.set(start + request.cost);
+  own_.turn.add(request.cost);
+  own_.launches.add(1);
+  own_.worked.add(request.cost);
+}
+
+bool barrier::wants_marker() const noexcept {
+  return admitted_ > marked_ && (!last_known_ || admitted_ - marked_ >= marker_spacing);
+}
+
+void barrier::confirm(duration ticket, time_point now) noexcept {
+  has_queue_ = true;
+  confirmed_ = std::clamp(ticket, confirmed_, admitted_);
+  const time_point estimate = own_.busy_until.get();
+  time_point busy_until = std::min(estimate, now + (admitted_ - confirmed_));
+  if (awaits_marker() && busy_until < now) {
+    // An unknown kernel may be far longer than its guess, and all of it may be overrun.
+    if (!last_known_) exposed_ += std::min<duration>(now - busy_until, 1ms);
+    busy_until = now;
+  }
+  if (busy_until != estimate) own_.busy_until.set(busy_until);
+}
+
+void barrier::finished(duration cost, duration took, time_point now) noexcept {
+  confirmed_ = std::min(confirmed_ + cost, admitted_);
+  exposed_ = took;
+  own_.busy_until.set(now + (admitted_ - confirmed_));
+  own_.worked.add(took - cost);
+  own_.turn.add(took - cost);
+}
+
+}  // namespace specinf

@@ -1,0 +1,90 @@
+#include "core/deadline.hpp"
+
+#include <algorithm>
+#include <span>
+
+namespace specinf {
+namespace {
+
+/// Past this many times the longest sample, the window is a pause of unknown length.
+constexpr double overdue = 1.1;
+constexpr duration least_review = 100us;
+/// A wait that ends while a filler is at work cannot be told from one that the filler prolonged.
+constexpr duration clearance = 250us;
+
+duration longest(const window& offer) noexcept {
+  return offer.count > 0 ? offer.lengths[offer.count - 1] : 0ns;
+}
+
+std::span<const duration> longer_than(const window& offer, duration elapsed) noexcept {
+  const duration* const last = offer.lengths.data() + offer.count;
+  return {std::upper_bound(offer.lengths.data(), last, elapsed), last};
+}
+
+deadline speculate(const window& offer, const stakes& at_stake, time_point now) noexcept {
+  const duration elapsed = now - offer.opened;
+  const duration from = std::max({scaled(longest(offer), overdue), 2 * least_review,
+                                  scaled(at_stake.entry + at_stake.caught / 2, at_stake.price)});
+  if (elapsed < from) return {now, offer.opened + from};
+  return {offer.opened + std::min(elapsed + elapsed / 2, reach_of(offer, elapsed)),
+          now + elapsed / 8};
+}
+
+}  // namespace
+
+duration reach_of(const window& offer, duration elapsed) noexcept {
+  // A collective that lasts far longer than ever is waiting for a peer, not transferring.
+  const bool stalled = elapsed > (offer.count > 0 ? 3 * longest(offer) + 10ms : 2s);
+  return stalled ? never.time_since_epoch() : offer.reach;
+}
+
+deadline plan_deadline(const window& offer, const stakes& at_stake, time_point now) noexcept {
+  const duration elapsed = now - offer.opened;
+  const std::span<const duration> lengths = longer_than(offer, elapsed);
+  if (lengths.empty()) return speculate(offer, at_stake, now);
+
+  // Stopping just short of the k-th of n samples is too late in k of n + 1 cases.
+  const auto count = static_cast<double>(lengths.size());
+  duration best = elapsed;
+  duration best_value = scaled(at_stake.entry, at_stake.price);
+  duration earlier_sum = 0ns;
+  for (std::size_t k = 0; k < lengths.size(); ++k) {
+    const duration stop = std::min(lengths[k] - std::min(offer.reaction, clearance), offer.reach);
+    const auto earlier = static_cast<double>(k);
+    const duration gain = scaled(earlier_sum + scaled(stop, count - earlier), 1 / count) - elapsed;
+    const duration value =
+        gain - scaled(at_stake.caught, at_stake.price * (earlier + 1) / (count + 1));
+    if (value > best_value) {
+      best = stop;
+      best_value = value;
+    }
+    if (stop == offer.reach) break;
+    earlier_sum += lengths[k];
+  }
+  if (best > elapsed) return {offer.opened + best, offer.opened + best};
+  const duration next = elapsed >= offer.reach ? lengths.back() : lengths.front();
+  return {now, offer.opened + std::max(next, elapsed + std::max(least_review, elapsed / 32))};
+}
+
+outlook outlook_for(const window& offer, time_point end, time_point now) noexcept {
+  const duration elapsed = now - offer.opened;
+  const duration needed = end - offer.opened;
+  const std::span<const duration> lengths = longer_than(offer, elapsed);
+  if (lengths.empty()) {
+    const bool paused = elapsed > scaled(longest(offer), overdue);
+    const double risk = paused ? 1 - share_of(elapsed, needed) : 1;
+    return {paused ? elapsed / 2 : 0ns, scaled(needed - elapsed + offer.reaction, risk)};
+  }
+  // Besides the samples, one case in which the window ends before the shortest of them.
+  const duration first = lengths.front();
+  const duration early = std::min(needed, first) - elapsed;
+  duration sum =
+      scaled(needed - elapsed - early / 2 + offer.reaction, share_of(early, first - elapsed));
+  for (const duration length : lengths) {
+    if (length < needed) sum += needed - length + offer.reaction;
+  }
+  return {lengths[lengths.size() / 2] - elapsed,
+          scaled(sum, 1 / static_cast<double>(lengths.size() + 1))};
+}
+
+}  // namespace specinf

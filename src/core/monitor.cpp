@@ -1,0 +1,132 @@
+#include "core/monitor.hpp"
+
+#include <algorithm>
+
+namespace specinf {
+namespace {
+
+constexpr duration fast_poll = 100us;
+constexpr duration slow_poll = 500us;
+constexpr duration dormant_poll = 10ms;
+constexpr duration dormant_after = 1s;
+/// How late the watcher may be before fillers stop trusting its window.
+constexpr duration lease = 10ms;
+
+time_point take(std::atomic<time_point>& slot) noexcept {
+  return slot.load() == never ? never : slot.exchange(never);
+}
+
+}  // namespace
+
+monitor::monitor(trainer_state& state, const settings& chosen, marking markers)
+    : state_(state),
+      markers_(markers),
+      shows_launches_(chosen.rule == policy::tokens),
+      windows_(state, chosen.costs) {}
+
+bool monitor::add(stream_log& stream) noexcept {
+  const std::size_t index = stream_count_.fetch_add(1);
+  if (index >= max_streams) return false;
+  streams_[index].store(&stream);
+  return true;
+}
+
+void monitor::interrupt(work_kind kind, time_point now) noexcept {
+  time_point unset = never;
+  (kind == work_kind::compute ? compute_launched_ : wait_enqueued_)
+      .compare_exchange_strong(unset, now);
+  state_.epoch.fetch_add(1);
+}
+
+monitor::activity monitor::survey(time_point now) noexcept {
+  activity seen;
+  const stream_log::marker* awaited = nullptr;
+  const stream_log* busiest = nullptr;
+  std::uint64_t launches = 0;
+  std::uint64_t blocks = 0;
+  const std::size_t count = std::min(stream_count_.load(), max_streams);
+  for (std::size_t i = 0; i < count; ++i) {
+    stream_log* stream = streams_[i].load();
+    if (stream == nullptr) continue;
+    const stream_log::progress progress = stream->read();
+    seen.computing |= progress.computing;
+    seen.compute_ended |= progress.compute_ended;
+    // A collective says more about the bubble than the wait for it; the oldest ends first.
+    if (const auto* next = progress.next;
+        next != nullptr &&
+        (awaited == nullptr || next->covers > awaited->covers ||
+         (next->covers == awaited->covers && next->enqueued < awaited->enqueued))) {
+      awaited = next;
+    }
+    launches += stream->launches_.get();
+    blocks += stream->blocks_.get();
+    if (busiest == nullptr || stream->launches_.get() > busiest->launches_.get()) busiest = stream;
+  }
+
+  if (launches != state_.launches.get()) {
+    last_change_ = now;
+    state_.launches.set(launches);
+    state_.blocks.set(blocks);
+    state_.steps.set(busiest->steps_.get());
+    state_.step_time.set(busiest->step_time_.get());
+    if (busiest_.load() != busiest) busiest_.store(busiest);
+  }
+  if (awaited != nullptr) {
+    const bool communicates = awaited->covers == work_kind::communication;
+    seen.kind = communicates ? wait_kind::communicating : wait_kind::blocked;
+    seen.where = awaited->where;
+  } else if (const stream_log* latest = latest_.load(); latest != nullptr) {
+    seen.where = latest->last_site();
+  }
+  return seen;
+}
+
+monitor::outcome monitor::poll(time_point now, time_point filled_until) noexcept {
+  std::uint32_t epoch = state_.epoch.load();
+  const time_point compute_at = take(compute_launched_);
+  const time_point wait_at = take(wait_enqueued_);
+  const activity seen = survey(now);
+  const bool computed = seen.computing || seen.compute_ended || compute_at != never;
+  const bool was_idle = last_seen_.kind == wait_kind::idle;
+
+  outcome result;
+  if (windows_.is_open() &&
+      (computed || seen.kind != last_seen_.kind || seen.where.id != last_seen_.where.id)) {
+    // The host ends an idle stretch at a known time. Any other end came after the last poll.
+    const time_point by_host = was_idle ? std::min(compute_at, wait_at) : never;
+    const time_point end = by_host != never ? by_host : last_poll_;
+    windows_.close(end, filled_until);
+    ++epoch;
+    if (computed) result.ended = windows_.end_bubble(end);
+    last_change_ = now;
+  }
+  result.offered = !seen.computing && (!windows_.is_open() || windows_.current().epoch != epoch);
+  if (!seen.computing && !windows_.is_open()) {
+    windows_.open(seen.where, seen.kind, now, epoch);
+    last_change_ = now;
+  } else if (result.offered) {
+    windows_.renew(epoch);
+  }
+
+  last_seen_ = seen;
+  last_poll_ = now;
+  result.sleep = next_poll(seen, now);
+  state_.confirmed_until.set(now + result.sleep + lease);
+  return result;
+}
+
+duration monitor::next_poll(const activity& seen, time_point now) const noexcept {
+  const bool host_will_tell = !seen.computing && seen.kind == wait_kind::idle;
+  if (now - last_change_ > dormant_after) {
+    return host_will_tell || seen.computing ? dormant_poll : slow_poll;
+  }
+  const window& offer = windows_.current();
+  const time_point due = seen.computing    ? windows_.next_expected()
+                         : offer.count > 0 ? offer.opened + offer.lengths[offer.count / 8]
+                                           : offer.opened;
+  // Poll fast only around the time at which something is due.
+  const duration distance = now < due ? due - now - fast_poll : (now - due) / 4;
+  return std::clamp(distance, fast_poll, slow_poll);
+}
+
+}  // namespace specinf

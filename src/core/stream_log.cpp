@@ -1,0 +1,127 @@
+#include "core/stream_log.hpp"
+
+#include <algorithm>
+
+#include "core/hash.hpp"
+#include "core/monitor.hpp"
+
+namespace specinf {
+
+stream_log::stream_log(monitor& device, const std::atomic<std::uint32_t>& word)
+    : device_(device), word_(word) {}
+
+bool stream_log::ignores(const stream_work& work) const noexcept {
+  // A stream that never computes, such as NCCL's internal one, makes no bubble by waiting.
+  return work.kind == work_kind::record ||
+         (work.kind == work_kind::wait && last_compute_.get() == 0);
+}
+
+stream_log::marker_number stream_log::before(const stream_work& work, time_point now) noexcept {
+  if (work.kind == work_kind::record && unmarked_ == work_kind::compute) {
+    // A side stream may never launch again, and its unmarked tail would hide every bubble.
+    return device_.busiest_.load(std::memory_order_relaxed) != this ? mark() : std::nullopt;
+  }
+  if (ignores(work)) return std::nullopt;
+
+  const bool computes = work.kind == work_kind::compute;
+  was_drained_ = drained();
+  if (was_drained_) unmarked_ = work_kind::record;
+  const bool leads = !computes && unmarked_ == work_kind::compute && !work.overlaps_previous;
+  const marker_number leading = leads ? mark() : std::nullopt;
+
+  enqueued_at_ = now;
+  unmarked_ = std::max(unmarked_, work.kind);
+  queued_.add(1);
+  if (work.kind != work_kind::wait) {
+    launches_.add(1);
+    blocks_.add(work.blocks);
+    if (device_.shows_launches_) device_.state_.last_launch.set(now);
+  }
+  if (computes) {
+    last_compute_.set(queued_.get());
+    if (was_drained_) device_.interrupt(work.kind, now);
+    silence_expected_ = sites_.launched(work.name, now);
+    steps_.set(sites_.steps());
+    step_time_.set(sites_.step_time());
+    stand_at(sites_.current());
+  } else {
+    // A communication stream's own names say little about the place in the step.
+    const stream_log* latest = device_.latest_.load(std::memory_order_acquire);
+    const site after = latest != nullptr ? latest->last_site() : site{};
+    stand_at({mixed(after.pattern, work.name), mixed(after.id, work.name)});
+  }
+  return leading;
+}
+
+stream_log::marker_number stream_log::after(const stream_work& work) noexcept {
+  if (ignores(work)) return std::nullopt;
+  if (work.kind == work_kind::compute) return silence_expected_ ? mark() : std::nullopt;
+  const bool wanted = device_.markers_ == marking::all || last_compute_.get() != 0;
+  const marker_number trailing = wanted ? mark() : std::nullopt;
+  if (was_drained_) device_.interrupt(work.kind, enqueued_at_);
+  return trailing;
+}
+
+stream_log::marker_number stream_log::flush() noexcept {
+  return unmarked_ == work_kind::compute ? mark() : std::nullopt;
+}
+
+void stream_log::stand_at(site where) noexcept {
+  pattern_.set(where.pattern);
+  site_id_.set(where.id);
+  if (device_.latest_.load(std::memory_order_relaxed) != this) {
+    device_.latest_.store(this, std::memory_order_release);
+  }
+}
+
+stream_log::marker_number stream_log::mark() noexcept {
+  const std::uint32_t number = written_.get() + 1;
+  if (device_.markers_ == marking::none || number - consumed_.get() >= ring_.size()) {
+    return std::nullopt;
+  }
+  marked_position_ = queued_.get();
+  ring_[number % ring_.size()] = {marked_position_, enqueued_at_, last_site(), unmarked_};
+  unmarked_ = work_kind::record;
+  written_.set(number);
+  return number;
+}
+
+void stream_log::proved(std::uint64_t position) noexcept {
+  std::uint64_t known = proved_.load(std::memory_order_relaxed);
+  while (known < position && !proved_.compare_exchange_weak(known, position)) {
+  }
+}
+
+bool stream_log::drained() const noexcept {
+  const std::uint64_t proved = proved_.load(std::memory_order_acquire);
+  if (last_compute_.get() > std::max(marked_position_, proved)) return false;
+  return marked_position_ <= proved || word_.load(std::memory_order_acquire) == written_.get();
+}
+
+stream_log::progress stream_log::read() noexcept {
+  progress seen;
+  const std::uint64_t done_before = done_;
+  done_ = std::max(done_, proved_.load(std::memory_order_acquire));
+  const std::uint32_t passed = word_.load(std::memory_order_acquire);
+  const std::uint32_t written = written_.get();
+  std::uint32_t consumed = consumed_.get();
+  for (; consumed != written; ++consumed) {
+    const marker& next = ring_[(consumed + 1) % ring_.size()];
+    if (static_cast<std::int32_t>(passed - consumed) <= 0 && next.position > done_) {
+      seen.next = &next;
+      break;
+    }
+    done_ = std::max(done_, next.position);
+    seen.compute_ended |= next.covers == work_kind::compute && next.position > done_before;
+  }
+  consumed_.set(consumed);
+
+  // Work without a marker behind it counts as still running.
+  const std::uint64_t last_compute = last_compute_.get();
+  seen.computing =
+      seen.next != nullptr ? seen.next->covers == work_kind::compute : last_compute > done_;
+  seen.compute_ended |= last_compute > done_before && last_compute <= done_;
+  return seen;
+}
+
+}  // namespace specinf

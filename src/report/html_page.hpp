@@ -13,6 +13,7 @@ namespace specinf::report {
 
 /// Picks a span's colour, and its entry in the legend.
 enum class span_kind : std::uint8_t {
+  step,
   compute,
   communication,
   copy,
@@ -20,6 +21,7 @@ enum class span_kind : std::uint8_t {
   communication_bubble,
   host_bubble,
   loader_bubble,
+  busy_bubble,  ///< The device does work that is no kernel.
   window,
   filler,
   overrun,
@@ -46,13 +48,15 @@ struct timeline {
 };
 
 struct histogram_series {
-  std::string name;
   span_kind kind = span_kind::bubble;
   std::vector<duration> totals;  ///< Time in each bin.
 };
 
 /// Bubble time by bubble length. Fill it with `add_bubble`.
 struct bubble_histogram {
+  /// The shortest bubble that falls in `bin`.
+  [[nodiscard]] static duration floor_of(std::size_t bin);
+
   std::vector<std::uint64_t> counts;
   std::vector<histogram_series> series;  ///< Stacked.
 

@@ -1,11 +1,14 @@
 add_library(specinf_trace STATIC
   assemble.cpp
+  bubbles.cpp
   collected.cpp
   input_file.cpp
   json_reader.cpp
   json_repair.cpp
+  rank_summary.cpp
   read_trace.cpp
   record.cpp
+  verdict.cpp
 )
 target_include_directories(specinf_trace SYSTEM PRIVATE ${SPECINF_RAPIDJSON_INCLUDE})
 target_link_libraries(specinf_trace PUBLIC specinf_common PRIVATE zlib_static Threads::Threads)

@@ -186,7 +186,8 @@ void find_pipeline_steps(trace& result) {
 std::vector<trace> pipeline_traces(collected& from) {
   std::vector<trace> ranks;
   for (auto& [rank, stage] : from.pipeline_ranks) {
-    if (stage.events.empty()) continue;
+    const auto computes = [](const device_event& each) { return each.kind == event_kind::compute; };
+    if (std::none_of(stage.events.begin(), stage.events.end(), computes)) continue;
     trace result{.kind = trace_kind::operations, .rank = rank};
     result.names = stage.names.release();
     result.events = std::move(stage.events);

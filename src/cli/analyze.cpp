@@ -1,0 +1,109 @@
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <memory>
+#include <system_error>
+
+#include "cli/command.hpp"
+#include "common/error.hpp"
+#include "common/text.hpp"
+#include "common/units.hpp"
+#include "report/analysis_report.hpp"
+
+namespace specinf::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct request {
+  std::vector<std::string> traces;
+  analysis::job_facts job;
+  bool json = false;
+  std::optional<fs::path> html;
+  std::optional<fs::path> perfetto;
+};
+
+void refuse_to_overwrite(const std::vector<fs::path>& traces,
+                         const std::optional<fs::path>& output) {
+  if (!output) return;
+  for (const fs::path& file : traces) {
+    if (std::error_code missing; fs::equivalent(file, *output, missing)) {
+      throw input_error(printable(output->string()) +
+                        " is one of the traces to read; write to another name or folder");
+    }
+  }
+}
+
+/// Reads one file at a time, so that many ranks need no more memory than one.
+std::vector<analysis::rank_summary> read_ranks(const std::vector<fs::path>& files,
+                                               report::page* drawing) {
+  std::vector<analysis::rank_summary> ranks;
+  for (const fs::path& file : files) {
+    for (const trace& rank : read_trace(file)) {
+      ranks.push_back(analysis::summarize(rank, static_cast<int>(ranks.size())));
+      if (drawing != nullptr) report::draw_rank(rank, ranks.back().rank, *drawing);
+    }
+  }
+  std::stable_sort(ranks.begin(), ranks.end(),
+                   [](const auto& a, const auto& b) { return a.rank < b.rank; });
+  return ranks;
+}
+
+int analyze(const request& asked) {
+  const std::vector<fs::path> files = trace_files(asked.traces);
+  refuse_to_overwrite(files, asked.html);
+  refuse_to_overwrite(files, asked.perfetto);
+
+  report::page page;
+  report::findings found{read_ranks(files, asked.html || asked.perfetto ? &page : nullptr),
+                         asked.job};
+  found.verdict = analysis::judge(found.ranks, found.job);
+  report::describe(found, page);
+
+  if (asked.html) report::write_html(page, *asked.html);
+  if (asked.perfetto) report::write_perfetto(page, *asked.perfetto);
+  const std::string output = asked.json ? report::as_json(found) : report::as_text(page);
+  if (std::fputs(output.c_str(), stdout) == EOF || std::fflush(stdout) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot write the report");
+  }
+  return 0;
+}
+
+command describe() {
+  const auto asked = std::make_shared<request>();
+  return {
+      .name = "analyze",
+      .summary = "Show the bubbles in a profiler trace, and what filling them would win",
+      .details =
+          "Record a few steps with torch.profiler, then:\n"
+          "  specinf analyze traces/ --gpus 64 --gpu-hour-price 2.50 --html report.html",
+      .options = {{.name = "TRACE",
+                   .value = "FILE|FOLDER",
+                   .help = "PyTorch profiler traces of one job, plain or gzipped",
+                   .accept = [asked](const std::string& path) { asked->traces.push_back(path); },
+                   .many = true,
+                   .required = true},
+                  flag("--json", "Print JSON", asked->json),
+                  {"--html", "FILE", "Write a self-contained page with a timeline",
+                   [asked](const std::string& path) { asked->html = path; }},
+                  {"--perfetto", "FILE", "Write the timeline for ui.perfetto.dev",
+                   [asked](const std::string& path) { asked->perfetto = path; }},
+                  {"--gpus", "N", "GPUs in the job (default: the trace's world size)",
+                   [asked](const std::string& text) {
+                     asked->job.gpus = parse_integer(text, 1, 10'000'000);
+                   }},
+                  {"--gpu-hour-price", "X", "What a GPU-hour costs, as a number in any currency",
+                   [asked](const std::string& text) {
+                     asked->job.gpu_hour_price = parse_number(text, 0, 1e9);
+                   }},
+                  {"--max-slowdown", "SHARE", "How much training may be slowed (default: 1%)",
+                   [asked](const std::string& text) {
+                     asked->job.max_slowdown = parse_share(text);
+                   }}},
+      .run = [asked](const std::vector<std::string>&) { return analyze(*asked); }};
+}
+
+const registration registered{40, describe};
+
+}  // namespace
+}  // namespace specinf::cli

@@ -1,0 +1,162 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/units.hpp"
+#include "report/analysis_report.hpp"
+
+namespace specinf::report {
+namespace {
+
+using analysis::advice;
+using analysis::rank_summary;
+
+constexpr double good_repeat = 0.85;
+constexpr double gibibyte = 1 << 30;
+constexpr double trainer_headroom_gib = 2;
+
+bool any_of_kind(const findings& found, trace_kind kind) {
+  return std::any_of(found.ranks.begin(), found.ranks.end(),
+                     [kind](const rank_summary& rank) { return rank.kind == kind; });
+}
+
+std::string_view device_word(const findings& found) {
+  return any_of_kind(found, trace_kind::cpu) ? "device" : "GPU";
+}
+
+/// An estimate deserves few digits.
+std::string rounded(double value) { return fmt::format("{:.{}f}", value, value < 10 ? 1 : 0); }
+
+std::string hours_a_day(const findings& found, double share) {
+  return fmt::format("{} {}-hours a day", rounded(found.verdict.gpu_hours_per_day(share)),
+                     device_word(found));
+}
+
+std::string winnings(const findings& found) {
+  const analysis::verdict& verdict = found.verdict;
+  std::string text = fmt::format("about {} on {} {}{}", hours_a_day(found, verdict.net_share),
+                                 verdict.gpus, device_word(found), verdict.gpus == 1 ? "" : "s");
+  if (verdict.money_per_day) {
+    text += fmt::format(", worth {} a day at {:g} an hour", rounded(*verdict.money_per_day),
+                        *found.job.gpu_hour_price);
+  }
+  return text;
+}
+
+std::vector<std::string> advice_lines(const findings& found) {
+  const analysis::verdict& verdict = found.verdict;
+  const std::string bubbles = format_share(verdict.bubble_share);
+  if (verdict.what == advice::fix_data_loader) {
+    return {
+        fmt::format("Fix your data loader instead: training waits for it {} of the time, or {}.",
+                    format_share(verdict.loader_share), hours_a_day(found, verdict.loader_share)),
+        "More workers (num_workers), pin_memory or lighter preprocessing would give that time "
+        "to training itself. Then profile again.",
+        fmt::format("Filling the bubbles as they are would win {}.", winnings(found))};
+  }
+  if (verdict.what == advice::nothing_to_gain) {
+    return {
+        "Nothing to gain: filling this job's bubbles is not worth the trouble.",
+        fmt::format("Bubbles take {} of the time. Those that can be filled within a slowdown of "
+                    "{:g}% would win {}.",
+                    bubbles, found.job.max_slowdown * 100, winnings(found))};
+  }
+  const bool rests_on_host = verdict.net_share_without_host < verdict.net_share / 2;
+  const char* const condition = rests_on_host ? ", if its host gaps are real" : "";
+  return {fmt::format("Worth filling{}: {}, after slowdown.", condition, winnings(found)),
+          fmt::format("Bubbles take {} of the time. Inference could have {} of the time, net of "
+                      "slowing training by {:.2f}%.",
+                      bubbles, format_share(verdict.net_share), verdict.slowdown * 100)};
+}
+
+std::string repeat_line(std::optional<double> repeat) {
+  if (!repeat) {
+    return "Whether the bubbles repeat is unknown, and the estimate assumes that they do. Profile "
+           "three steps or more, calling the profiler's step() after each.";
+  }
+  return fmt::format("The bubbles repeat {}: each step predicts {:.0f}% of the next one's.",
+                     *repeat >= good_repeat ? "well" : "poorly", *repeat * 100);
+}
+
+std::string memory_line(const findings& found) {
+  if (!found.verdict.free_memory_bytes) {
+    return any_of_kind(found, trace_kind::gpu)
+               ? "Free memory: unknown. Profile with profile_memory=True, or look at nvidia-smi."
+               : "Free memory: unknown.";
+  }
+  const double free = static_cast<double>(*found.verdict.free_memory_bytes) / gibibyte;
+  return fmt::format("Free memory: at most {:.1f} GiB on the fullest GPU. {}", free,
+                     free <= trainer_headroom_gib
+                         ? "That leaves no room for an inference model: free some first."
+                         : "CUDA's and NCCL's own memory comes out of that.");
+}
+
+std::string profiling_line(const findings& found) {
+  const analysis::verdict& verdict = found.verdict;
+  std::string text = "Profiling widens host gaps, so the real job's bubbles may be shorter.";
+  if (verdict.what != advice::nothing_to_gain &&
+      verdict.net_share_without_host < 0.9 * verdict.net_share) {
+    text += fmt::format(
+        " Without any host gaps, filling would win {}. To check, compare the step time without the "
+        "profiler.",
+        hours_a_day(found, verdict.net_share_without_host));
+  }
+  return text;
+}
+
+void note_dropped_kernels(const rank_summary& rank, std::vector<std::string>& notes) {
+  if (rank.unstamped_kernels > 0) {
+    notes.push_back(
+        fmt::format("{}: kernels dropped because they are stamped 0 or N/A: {}. Their "
+                    "time counts as bubble.",
+                    rank.file, rank.unstamped_kernels));
+  }
+  if (rank.other_device_kernels > 0) {
+    notes.push_back(fmt::format("{}: only its busiest device is shown. Kernels on the others: {}.",
+                                rank.file, rank.other_device_kernels));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> verdict_lines(const findings& found) {
+  std::vector<std::string> lines = advice_lines(found);
+  if (found.verdict.what != advice::nothing_to_gain)
+    lines.push_back(repeat_line(found.verdict.repeat));
+  lines.push_back(memory_line(found));
+  lines.push_back(profiling_line(found));
+  return lines;
+}
+
+std::vector<std::string> notes_on(const findings& found) {
+  std::vector<std::string> notes;
+  for (const rank_summary& rank : found.ranks) note_dropped_kernels(rank, notes);
+  if (std::ssize(found.ranks) < found.verdict.gpus) {
+    notes.push_back(fmt::format("The traces cover {} of {} ranks. The rest are taken to be alike.",
+                                found.ranks.size(), found.verdict.gpus));
+  }
+  if (any_of_kind(found, trace_kind::cpu)) {
+    notes.emplace_back(
+        "In a trace without a GPU, the main thread's top-level operators count as "
+        "kernels, and a rank's cores as its device.");
+  }
+  if (any_of_kind(found, trace_kind::operations)) {
+    notes.emplace_back(
+        "In a pipeline's timeline, whole forward and backward operations count as "
+        "kernels, so bubbles inside them cannot be seen.");
+  }
+  notes.push_back(fmt::format(
+      "The gain is an estimate, not a measurement. It fills bubbles of {} or more, longest first, "
+      "as far as they repeat. Each is assumed to leave {} unused and to delay training by {}.",
+      format_duration(analysis::long_bubble), format_duration(analysis::unused_per_bubble),
+      format_duration(analysis::delay_per_bubble)));
+  if (found.verdict.what == advice::fill) {
+    notes.emplace_back(
+        "To see what one model would get, run: specinf replay --train TRACE... "
+        "--offline INFERENCE_TRACE");
+  }
+  return notes;
+}
+
+}  // namespace specinf::report

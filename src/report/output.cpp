@@ -1,0 +1,83 @@
+#include "report/output.hpp"
+
+#include <cerrno>
+#include <cstring>
+
+#include "common/error.hpp"
+#include "common/text.hpp"
+
+namespace specinf::report {
+namespace {
+
+struct kind_names {
+  std::string_view id;
+  std::string_view label;
+};
+
+kind_names names_of(span_kind kind) {
+  switch (kind) {
+    case span_kind::step:
+      return {"step", "Step"};
+    case span_kind::compute:
+      return {"compute", "Compute"};
+    case span_kind::communication:
+      return {"communication", "Communication"};
+    case span_kind::copy:
+      return {"copy", "Copy"};
+    case span_kind::bubble:
+      return {"bubble", "Bubble"};
+    case span_kind::communication_bubble:
+      return {"communication-bubble", "Bubble: communication"};
+    case span_kind::host_bubble:
+      return {"host-bubble", "Bubble: host"};
+    case span_kind::loader_bubble:
+      return {"loader-bubble", "Bubble: data loader"};
+    case span_kind::busy_bubble:
+      return {"busy-bubble", "Bubble: other work"};
+    case span_kind::window:
+      return {"window", "Window"};
+    case span_kind::filler:
+      return {"filler", "Filler"};
+    case span_kind::overrun:
+      return {"overrun", "Overrun"};
+  }
+  return {};
+}
+
+}  // namespace
+
+output_file::output_file(std::filesystem::path path)
+    : path_(std::move(path)), file_(std::fopen(path_.c_str(), "we"), std::fclose) {
+  if (!file_) fail();
+}
+
+void output_file::write(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), file_.get()) != text.size()) fail();
+}
+
+void output_file::finish() {
+  if (std::fclose(file_.release()) != 0) fail();
+}
+
+void output_file::fail() const {
+  const std::string reason = std::strerror(errno);
+  throw input_error("cannot write " + printable(path_.string()) + ": " + reason);
+}
+
+std::string json_string(std::string_view text) {
+  std::string quoted = "\"";
+  for (const char c : printable(text)) {
+    if (c == '<') {
+      quoted += "\\u003c";
+      continue;
+    }
+    if (c == '"' || c == '\\') quoted += '\\';
+    quoted += c;
+  }
+  return quoted + '"';
+}
+
+std::string_view label_of(span_kind kind) { return names_of(kind).label; }
+std::string_view id_of(span_kind kind) { return names_of(kind).id; }
+
+}  // namespace specinf::report

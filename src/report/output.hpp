@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "report/html_page.hpp"
+
+namespace specinf::report {
+
+/// A file that a user asked for. Every fault is an `input_error` that names it.
+class output_file {
+ public:
+  explicit output_file(std::filesystem::path path);
+  void write(std::string_view text);
+  /// Only this shows that all was written.
+  void finish();
+
+ private:
+  [[noreturn]] void fail() const;
+
+  std::filesystem::path path_;
+  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+};
+
+/// `printable(text)` as a JSON string that is also safe inside a `<script>` element.
+[[nodiscard]] std::string json_string(std::string_view text);
+
+/// The name of a kind in a legend.
+[[nodiscard]] std::string_view label_of(span_kind kind);
+/// Its name in the style sheet, and its category in Perfetto.
+[[nodiscard]] std::string_view id_of(span_kind kind);
+
+/// The data that the page's scripts draw, as JSON.
+[[nodiscard]] std::string page_data(const page& content);
+
+}  // namespace specinf::report

@@ -1,0 +1,157 @@
+#include "trace/rank_summary.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <tuple>
+
+namespace specinf::analysis {
+namespace {
+
+bool computes(const device_event& event) { return event.kind == event_kind::compute; }
+
+/// The `place`-th shortest compute kernel, counting from 1. It is found a digit at a time, since
+/// a sorted copy of a huge trace's lengths would not fit the memory limit.
+duration nth_shortest(const std::vector<device_event>& events, std::size_t place) {
+  constexpr int digit_bits = 11;
+  std::uint64_t all_bits = 0;
+  for (const device_event& event : events) all_bits |= event.length.count();
+  std::uint64_t prefix = 0;
+  for (int shift = static_cast<int>(std::bit_width(all_bits)) / digit_bits * digit_bits; shift >= 0;
+       shift -= digit_bits) {
+    std::array<std::size_t, 1 << digit_bits> counts{};
+    for (const device_event& event : events) {
+      const auto leading = static_cast<std::uint64_t>(event.length.count()) >> shift;
+      if (computes(event) && leading >> digit_bits == prefix) ++counts[leading % counts.size()];
+    }
+    std::size_t digit = 0;
+    for (; place > counts[digit]; ++digit) place -= counts[digit];
+    prefix = prefix << digit_bits | digit;
+  }
+  return duration{prefix};
+}
+
+/// The gap that follows a step's `index`-th compute kernel.
+struct step_gap {
+  std::int32_t step = 0;
+  std::uint32_t index = 0;
+  duration length{};
+
+  bool operator<(const step_gap& other) const {
+    return std::tie(step, index) < std::tie(other.step, other.index);
+  }
+};
+
+void for_each_step_gap(const trace& rank, const std::function<void(const step_gap&)>& visit) {
+  std::vector<std::uint32_t> kernels_in_step(rank.steps.size());
+  std::int32_t last_step = device_event::no_step;
+  duration busy_until{};
+  for (const device_event& event : rank.events) {
+    if (!computes(event)) continue;
+    if (last_step != device_event::no_step) {
+      visit({last_step, kernels_in_step[last_step]++, std::max(event.start - busy_until, 0ns)});
+    }
+    last_step = event.step;
+    busy_until = std::max(busy_until, event.end());
+  }
+}
+
+/// `steps` are those that own a kernel, in order.
+std::optional<double> repeat_of(const trace& rank, const std::vector<std::int32_t>& steps) {
+  std::vector<step_gap> to_predict;  // Each is filed under the step that should predict it.
+  duration total{};
+  for_each_step_gap(rank, [&](const step_gap& gap) {
+    if (gap.length < long_bubble || gap.step == steps.front()) return;
+    const auto own = std::lower_bound(steps.begin(), steps.end(), gap.step);
+    to_predict.push_back({*std::prev(own), gap.index, gap.length});
+    total += gap.length;
+  });
+  if (to_predict.empty()) return std::nullopt;
+  std::sort(to_predict.begin(), to_predict.end());
+  duration credit{};
+  for_each_step_gap(rank, [&](const step_gap& gap) {
+    const auto next = std::lower_bound(to_predict.begin(), to_predict.end(), gap);
+    if (next != to_predict.end() && !(gap < *next)) credit += std::min(gap.length, next->length);
+  });
+  return share_of(credit, total);
+}
+
+std::vector<std::int32_t> steps_with_kernels(const trace& rank) {
+  std::vector<bool> owns(rank.steps.size());
+  for (const device_event& event : rank.events) {
+    if (event.is_kernel() && event.step != device_event::no_step) owns[event.step] = true;
+  }
+  std::vector<std::int32_t> steps;
+  for (std::int32_t step = 0; step < std::ssize(owns); ++step) {
+    if (owns[step]) steps.push_back(step);
+  }
+  return steps;
+}
+
+void count_kernels(const trace& rank, rank_summary& summary) {
+  const auto& events = rank.events;
+  summary.kernels =
+      std::count_if(events.begin(), events.end(), std::mem_fn(&device_event::is_kernel));
+  const std::size_t computing = std::count_if(events.begin(), events.end(), computes);
+  summary.communication_kernels = summary.kernels - computing;
+  if (computing == 0) return;
+  summary.kernel_median = nth_shortest(events, (computing + 1) / 2);
+  summary.kernel_p99 = nth_shortest(events, (computing * 99 + 99) / 100);
+}
+
+void count_bubbles(const trace& rank, rank_summary& summary) {
+  for_each_bubble(rank, [&summary](interval bubble, std::span<const bubble_part> parts) {
+    time_by_cause time;
+    for (const bubble_part& part : parts) {
+      time[part.why] += part.span.length();
+      if (part.has_kernel) summary.communication_only += part.span.length();
+    }
+    const auto* above = std::upper_bound(band_floors.begin(), band_floors.end(), bubble.length());
+    length_band& band = summary.bands[above - band_floors.begin() - 1];
+    ++band.count;
+    band.time += time;
+    summary.longest_bubble = std::max(summary.longest_bubble, bubble.length());
+    const duration idle = bubble.length() - time[cause::other_work];
+    if (idle >= long_bubble) summary.opportunities.push_back({idle, time[cause::host]});
+  });
+  std::sort(summary.opportunities.begin(), summary.opportunities.end(),
+            [](opportunity a, opportunity b) {
+              return std::tie(a.idle, a.host) > std::tie(b.idle, b.host);
+            });
+}
+
+}  // namespace
+
+length_band rank_summary::bubbles_from(duration floor) const {
+  length_band sum;
+  for (std::size_t i = 0; i < bands.size(); ++i) {
+    if (band_floors[i] < floor) continue;
+    sum.count += bands[i].count;
+    sum.time += bands[i].time;
+  }
+  return sum;
+}
+
+std::optional<std::uint64_t> rank_summary::free_memory_bytes() const {
+  if (device.memory_bytes == 0 || !device.peak_memory_bytes) return std::nullopt;
+  return device.memory_bytes - std::min(*device.peak_memory_bytes, device.memory_bytes);
+}
+
+rank_summary summarize(const trace& rank, int position) {
+  const std::vector<std::int32_t> steps = steps_with_kernels(rank);
+  rank_summary summary{.file = rank.file,
+                       .kind = rank.kind,
+                       .rank = rank.rank.value_or(position),
+                       .rank_known = rank.rank.has_value(),
+                       .world_size = rank.world_size,
+                       .device = rank.device,
+                       .steps = steps.size(),
+                       .unstamped_kernels = rank.unstamped_kernels,
+                       .other_device_kernels = rank.other_device_kernels,
+                       .span = kernel_span(rank).length(),
+                       .repeat = repeat_of(rank, steps)};
+  count_kernels(rank, summary);
+  count_bubbles(rank, summary);
+  return summary;
+}
+
+}  // namespace specinf::analysis

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "trace/rank_summary.hpp"
+
+namespace specinf::analysis {
+
+/// What the estimate assumes of each bubble that is filled. Neither was measured.
+inline constexpr duration unused_per_bubble = 300us;  ///< Noticing it, and switching in.
+inline constexpr duration delay_per_bubble = 300us;   ///< Work in flight, and switching back.
+
+struct job_facts {
+  std::optional<std::int64_t> gpus;  ///< Else the world size, or the number of ranks given.
+  std::optional<double> gpu_hour_price;
+  double max_slowdown = 0.01;
+};
+
+enum class advice : std::uint8_t { fill, nothing_to_gain, fix_data_loader };
+
+/// An estimate that knows no filler. Shares are of the whole time, and are means over the ranks.
+struct verdict {
+  advice what = advice::nothing_to_gain;
+  std::int64_t gpus = 1;
+  double bubble_share = 0;
+  double loader_share = 0;
+  double slowdown = 0;                ///< Of the rank that is delayed most.
+  double net_share = 0;               ///< Time given to inference, less the time training loses.
+  double net_share_without_host = 0;  ///< Were every wait for the host due to the profiler.
+  std::optional<double> money_per_day;
+  std::optional<double> repeat;                    ///< The mean of the ranks that have one.
+  std::optional<std::uint64_t> free_memory_bytes;  ///< The least, if every rank knows its own.
+
+  [[nodiscard]] double gpu_hours_per_day(double share) const {
+    return share * 24 * static_cast<double>(gpus);
+  }
+};
+
+/// `ranks` must not be empty.
+[[nodiscard]] verdict judge(const std::vector<rank_summary>& ranks, const job_facts& job);
+
+}  // namespace specinf::analysis

@@ -1,0 +1,122 @@
+"""The figures and the verdict of `analyze`, on traces whose answers are known."""
+
+import json
+from collections import defaultdict
+
+import pytest
+from kineto import GIB, analyze, analyze_text, kernel, run_analyze, save, training
+
+
+def test_splits_bubbles_by_cause_and_length(tmp_path):
+    document = analyze(save(tmp_path / "t.json", training(steps=4, loader=500)))
+    (rank,) = document["ranks"]
+    assert document["version"] == 1
+    assert (rank["steps"], rank["kernels"], rank["comm_kernels"]) == (4, 12, 4)
+    assert (rank["span_us"], rank["compute_us"]) == (55_500, 24_000)
+    assert (rank["comm_only_us"], rank["kernel_free_us"]) == (24_000, 7_500)
+    assert rank["causes"] == {
+        "communication_us": 24_000,
+        "host_us": 6_000,
+        "data_loader_us": 1_500,
+        "other_work_us": 0,
+    }
+    assert [band["count"] for band in rank["bubbles_by_length"]] == [0, 0, 3, 4, 0]
+    assert (rank["longest_gap_us"], rank["repeat_share"]) == (6_000, 1)
+
+
+def test_leads_with_the_hours_and_the_money_after_slowdown(tmp_path):
+    file = save(tmp_path / "t.json", training(steps=4, communication=44_000, host=0))
+    options = ("--gpus", 10, "--gpu-hour-price", 2)
+    verdict = analyze(file, *options)["verdict"]
+    # Each 50 ms step gives 43.7 ms to inference, and grows by 0.3 ms.
+    assert verdict["gpu_hours_per_day"] == pytest.approx(240 * (43.7 - 0.3) / 50.3)
+    assert verdict["money_per_day"] == pytest.approx(2 * verdict["gpu_hours_per_day"])
+    assert verdict["slowdown"] == pytest.approx(0.006)
+    text = analyze_text(file, *options)
+    assert text.startswith("Worth filling: about 207 GPU-hours a day on 10 GPUs, worth 414 a day")
+    assert "Free memory: unknown" in text
+    assert "Profiling widens host gaps" in text
+
+
+def test_a_tighter_limit_wins_less(tmp_path):
+    file = save(tmp_path / "t.json", training())
+    limits = (0, 0.001, 0.01, 0.5)
+    verdicts = [analyze(file, "--max-slowdown", limit)["verdict"] for limit in limits]
+    gains = [verdict["net_share"] for verdict in verdicts]
+    assert 0 == gains[0] < gains[1] < gains[2] < gains[3] < verdicts[3]["bubble_share"]
+    assert all(
+        each["slowdown"] <= limit + 1e-9 for each, limit in zip(verdicts, limits, strict=True)
+    )
+
+
+def test_says_how_much_rests_on_host_gaps(tmp_path):
+    verdict = analyze(save(tmp_path / "t.json", training(communication=1, host=30_000)))["verdict"]
+    assert verdict["gpus"] == 8
+    assert verdict["gpu_hours_per_day"] > 100
+    assert verdict["gpu_hours_per_day_without_host_gaps"] == 0
+    assert "if its host gaps are real" in verdict["text"][0]
+
+
+@pytest.mark.parametrize(
+    ("job", "opening"),
+    [
+        ({"communication": 500, "host": 500}, "Nothing to gain"),
+        ({"loader": 30_000}, "Fix your data loader instead"),
+    ],
+)
+def test_advises_against_filling(tmp_path, job, opening):
+    assert analyze_text(save(tmp_path / "t.json", training(**job))).startswith(opening)
+
+
+def test_free_memory_comes_from_the_allocators_peak_on_that_device(tmp_path):
+    document = training()
+    for kind, device, reserved in ((1, 0, 30), (1, 0, 50), (1, 0, 40), (1, 1, 70), (0, -1, 75)):
+        args = {"Device Type": kind, "Device Id": device, "Total Reserved": reserved * GIB}
+        document["traceEvents"].append({"ph": "i", "name": "[memory]", "ts": 1, "args": args})
+    file = save(tmp_path / "t.json", document)
+    assert analyze(file)["verdict"]["free_memory_bytes"] == 30 * GIB
+    assert "at most 30.0 GiB" in analyze_text(file)
+    unknown = save(tmp_path / "other.json", training())
+    assert analyze(file, unknown)["verdict"]["free_memory_bytes"] is None
+
+
+def test_names_cannot_steer_the_terminal(tmp_path):
+    document = training()
+    document["deviceProperties"][0]["name"] = "\x1b[2Jgone"
+    text = analyze_text(save(tmp_path / "\x1b]0;title\x07.json", document))
+    assert "\\x1b[2Jgone" in text
+    assert "\x1b" not in text
+
+
+def test_the_perfetto_export_has_every_kernel_and_no_overlap_on_a_thread(tmp_path):
+    document = training(name='a "quoted" \\ name')
+    document["traceEvents"].append(kernel("beside", 1000, 3500.125, stream=9))
+    analyze(save(tmp_path / "t.json", document), "--perfetto", tmp_path / "out.json")
+    events = json.loads((tmp_path / "out.json").read_text())["traceEvents"]
+    lanes = {each["tid"]: each["args"]["name"] for each in events if each["name"] == "thread_name"}
+    spans, busy_until = defaultdict(list), defaultdict(float)
+    for each in (each for each in events if each["ph"] == "X"):
+        assert each["ts"] >= busy_until[each["tid"]]
+        busy_until[each["tid"]] = each["ts"] + each["dur"]
+        spans[lanes[each["tid"]]].append((each["name"], each["ts"], each["dur"]))
+    assert spans["Compute"][:2] == [('a "quoted" \\ name', 0, 4000), ("beside", 1000, 3500.125)]
+    assert [len(spans[lane]) for lane in ("Steps", "Compute", "Communication")] == [4, 9, 4]
+    assert spans["Bubbles"][0] == ("communication", 4500.125, 5499.875)
+
+
+@pytest.mark.parametrize(
+    ("options", "complaint"),
+    [
+        (("--gpus", "0"), "--gpus"),
+        (("--gpu-hour-price", "cheap"), "--gpu-hour-price"),
+        (("--max-slowdown", "5"), "write it as 1%"),
+        (("--html", "missing/page.html"), "cannot write missing/page.html"),
+        (("--perfetto", "t.json"), "is one of the traces to read"),
+    ],
+)
+def test_refuses_a_bad_option(tmp_path, options, complaint):
+    before = save(tmp_path / "t.json", training()).read_bytes()
+    done = run_analyze("t.json", *options, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (2, b"")
+    assert complaint in done.stderr.decode()
+    assert (tmp_path / "t.json").read_bytes() == before

@@ -64,8 +64,8 @@ CUresult result_under_lock(const Body& body) {
 /// An export and its per-thread twin, between which the body tells by `null_means`.
 #define TWIN_ENTRIES(twin, base, suffix, since, parameters, ...)                                 \
   DRIVER_EXPORT(result_under_lock, #base, base##suffix, since, legacy, parameters, __VA_ARGS__); \
-  DRIVER_EXPORT(result_under_lock, #base, base##suffix##twin, std::max(since, 7000), per_thread, \
-                parameters, __VA_ARGS__)
+  DRIVER_EXPORT(result_under_lock, #base, base##suffix##twin, since, per_thread, parameters,     \
+                __VA_ARGS__)
 #define STREAM_ENTRY(...) TWIN_ENTRIES(_ptsz, __VA_ARGS__)
 #define BLOCKING_ENTRY(...) TWIN_ENTRIES(_ptds, __VA_ARGS__)
 // NOLINTEND(bugprone-macro-parentheses)

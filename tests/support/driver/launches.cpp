@@ -24,10 +24,6 @@ duration first_parameter(const CUDA_KERNEL_NODE_PARAMS_v2& launch) {
   return 0ns;
 }
 
-bool communicates(std::string_view name) {
-  return strcasestr(name.data(), "nccl") != nullptr || strcasestr(name.data(), "rccl") != nullptr;
-}
-
 void launch(stream& target, const CUDA_KERNEL_NODE_PARAMS_v2& kernel) {
   enqueue(target, kernel_node(kernel));
 }
@@ -101,9 +97,7 @@ node kernel_node(const CUDA_KERNEL_NODE_PARAMS_v2& launch) {
                     kept.blockDimZ}) > 0);
   const duration length = code.takes_duration ? first_parameter(launch) : 0ns;
   require(length >= 0ns && length <= longest_kernel);
-  next.what = {.kind = communicates(code.name) ? work_kind::communication : work_kind::compute,
-               .name = code.name,
-               .length = std::max(length, 1ns)};
+  next.what = {.kind = code.kind, .name = code.name, .length = std::max(length, 1ns)};
   kept.kernelParams = nullptr;
   kept.extra = nullptr;
   return next;

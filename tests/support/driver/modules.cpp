@@ -1,3 +1,5 @@
+#include <cstring>
+
 #include "support/driver/entry.hpp"
 
 namespace specinf::test_driver {
@@ -26,7 +28,11 @@ function look_up(const code_image& code, const char* name) {
   require(name != nullptr);
   const auto found = code.takes_duration.find(name);
   require(code.has_any_name || found != code.takes_duration.end(), CUDA_ERROR_NOT_FOUND);
-  return {.name = self().keep(name), .takes_duration = code.has_any_name || found->second};
+  const bool communicates =
+      strcasestr(name, "nccl") != nullptr || strcasestr(name, "rccl") != nullptr;
+  return {.name = self().keep(name),
+          .kind = communicates ? work_kind::communication : work_kind::compute,
+          .takes_duration = code.has_any_name || found->second};
 }
 
 CUfunction function_of(code_image& code, const char* name) {

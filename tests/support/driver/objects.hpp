@@ -55,6 +55,7 @@ class handles {
 
 struct function {
   std::string_view name;
+  work_kind kind = work_kind::compute;
   bool takes_duration = true;
   duration legacy_parameter{};       ///< Set by `cuParamSetv`.
   CUfunction as_function = nullptr;  ///< Of a `CUkernel`.

@@ -3,6 +3,8 @@
 namespace specinf::test_driver {
 namespace {
 
+constexpr int first_per_thread_version = 7000;
+
 const entry* entries = nullptr;
 
 /// Sets `address` only on success.
@@ -84,7 +86,7 @@ void describe(CUresult code, const char*& text) {
 
 entry::entry(const char* name, int since, flavour streams, void* address) noexcept
     : name{name},
-      since{since},
+      since{streams == flavour::per_thread ? std::max(since, first_per_thread_version) : since},
       streams{streams},
       address{address},
       next{std::exchange(entries, this)} {}

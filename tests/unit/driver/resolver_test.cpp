@@ -12,6 +12,8 @@ namespace {
 
 constexpr cuuint64_t per_thread = CU_GET_PROC_ADDRESS_PER_THREAD_DEFAULT_STREAM;
 
+char untouched;
+
 void* resolved(const std::string& name, int version, cuuint64_t flags) {
   void* address = nullptr;
   EXPECT_EQ(cuGetProcAddress_v2(name.c_str(), &address, version, flags, nullptr), CUDA_SUCCESS);
@@ -40,11 +42,11 @@ TEST(driver_resolver, the_two_forms_fail_differently) {
         {"", 0, 0, CU_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND},
         {"cuLaunchKernel", 6050, per_thread, CU_GET_PROC_ADDRESS_VERSION_NOT_SUFFICIENT}}) {
     SCOPED_TRACE(each.name);
-    void* address = &address;
+    void* address = &untouched;
     CUdriverProcAddressQueryResult status{};
     EXPECT_EQ(cuGetProcAddress(each.name, &address, each.version, each.flags),
               CUDA_ERROR_NOT_FOUND);
-    EXPECT_EQ(address, &address);
+    EXPECT_EQ(address, &untouched);
     EXPECT_EQ(cuGetProcAddress_v2(each.name, &address, each.version, each.flags, &status),
               CUDA_SUCCESS);
     EXPECT_EQ(address, nullptr);
@@ -53,9 +55,9 @@ TEST(driver_resolver, the_two_forms_fail_differently) {
 }
 
 TEST(driver_resolver, refuses_a_version_above_its_own) {
-  void* address = &address;
+  void* address = &untouched;
   EXPECT_EQ(cuGetProcAddress_v2("cuInit", &address, 13010, 0, nullptr), CUDA_ERROR_INVALID_VALUE);
-  EXPECT_EQ(address, &address);
+  EXPECT_EQ(address, &untouched);
 }
 
 TEST(driver_resolver, agrees_with_a_real_driver_on_everything_that_it_exports) {

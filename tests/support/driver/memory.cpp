@@ -85,6 +85,27 @@ CUdeviceptr device_pointer(CUdeviceptr address) {
   return address;
 }
 
+/// Memory that the driver does not know has zeros for attributes.
+void describe_pointer(CUdeviceptr address, CUpointer_attribute attribute, void* value) {
+  require(value != nullptr);
+  const region* found = region_of(address, 1);
+  if (attribute == CU_POINTER_ATTRIBUTE_MEMORY_TYPE) {
+    auto& type = *static_cast<unsigned*>(value) = 0;
+    if (found == nullptr) return;
+    type = found->kind == memory_kind::device ? CU_MEMORYTYPE_DEVICE : CU_MEMORYTYPE_HOST;
+  } else {
+    require(attribute == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, CUDA_ERROR_NOT_SUPPORTED);
+    *static_cast<int*>(value) = found != nullptr ? found->owner->device : 0;
+  }
+}
+
+void describe_pointer(CUdeviceptr address, unsigned count, const CUpointer_attribute* attributes,
+                      void** values) {
+  require(attributes != nullptr && values != nullptr);
+  for (unsigned each = 0; each < count; ++each)
+    describe_pointer(address, attributes[each], values[each]);
+}
+
 void describe_memory(std::size_t* free, std::size_t* total) {
   const int device = self().physical(self().current_context().device);
   if (free != nullptr) *free = self().shared.free_memory(device);
@@ -107,6 +128,9 @@ void release_memory_of(const context& owner) {
 }
 
 ENTRY(cuMemGetInfo, _v2, 3020, (size_t * free, size_t* total), describe_memory(free, total));
+ENTRY(cuPointerGetAttributes, , 7000,
+      (unsigned count, CUpointer_attribute* attributes, void** values, CUdeviceptr address),
+      describe_pointer(address, count, attributes, values));
 ENTRY(cuMemAlloc, _v2, 3020, (CUdeviceptr * address, size_t size),
       out(address) = allocate_now(memory_kind::device, size));
 ENTRY(cuMemAllocManaged, , 6000, (CUdeviceptr * address, size_t size, unsigned),

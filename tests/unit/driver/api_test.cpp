@@ -137,6 +137,20 @@ TEST_F(driver_api, copies_and_fills_move_data_in_stream_order_and_take_time) {
   EXPECT_EQ(cuMemcpyDtoH(received.data(), memory + 1, size), CUDA_ERROR_INVALID_VALUE);
 }
 
+TEST_F(driver_api, a_pointer_says_where_it_lies) {
+  const auto type_of = [](CUdeviceptr address) {
+    CUpointer_attribute attribute = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+    unsigned type = 99;
+    void* value = &type;
+    EXPECT_EQ(cuPointerGetAttributes(1, &attribute, &value, address), CUDA_SUCCESS);
+    return type;
+  };
+  CUdeviceptr memory = 0;
+  OK(cuMemAlloc(&memory, 10));
+  EXPECT_EQ(type_of(memory + 9), CU_MEMORYTYPE_DEVICE);
+  EXPECT_EQ(type_of(memory + 10), 0);
+}
+
 TEST_F(driver_api, memory_runs_out_and_comes_back) {
   std::size_t free = 0;
   std::size_t total = 0;

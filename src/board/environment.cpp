@@ -1,0 +1,93 @@
+#include "board/environment.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <charconv>
+#include <cstdlib>
+
+namespace specinf {
+namespace {
+
+std::string_view text_of(const char* name) noexcept {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+template <typename number>
+std::optional<number> read_number(const char* name) noexcept {
+  const std::string_view text = text_of(name);
+  number value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  return error == std::errc{} && end == text.data() + text.size() ? std::optional{value}
+                                                                  : std::nullopt;
+}
+
+constexpr std::string_view default_prefix = "/dev/shm/specinf-uid";
+
+}  // namespace
+
+std::optional<role> role_from_environment(device_kind kind) noexcept {
+  if (text_of(variable::device) != (kind == device_kind::cpu ? "cpu" : "cuda")) return std::nullopt;
+  const std::string_view name = text_of(variable::role);
+  if (name == "trainer") return role::trainer;
+  return name == "filler" ? std::optional{role::filler} : std::nullopt;
+}
+
+settings settings_from_environment(const sharing_costs& costs) noexcept {
+  settings chosen{.costs = costs};
+  chosen.rule = policy_named(text_of(variable::policy)).value_or(chosen.rule);
+  if (const auto limit = read_number<double>(variable::max_slowdown); limit >= 0 && limit <= 1) {
+    chosen.max_slowdown = *limit;
+  }
+  if (const auto cost = read_number<double>(variable::switch_cost); cost >= 0 && cost <= 1e6) {
+    chosen.costs.switch_cost = scaled(1us, *cost);
+  }
+  return chosen;
+}
+
+std::optional<std::uint64_t> number_from_environment(const char* name) noexcept {
+  return read_number<std::uint64_t>(name);
+}
+
+std::optional<local_rank> local_rank_from_environment() noexcept {
+  constexpr std::pair<const char*, const char*> launchers[] = {
+      {"LOCAL_RANK", "LOCAL_WORLD_SIZE"},
+      {"LOCAL_RANK", "LOCAL_SIZE"},
+      {"OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"},
+      {"MPI_LOCALRANKID", "MPI_LOCALNRANKS"},
+      {"SLURM_LOCALID", "SLURM_NTASKS_PER_NODE"},
+      {"SLURM_LOCALID", "SLURM_STEP_TASKS_PER_NODE"},
+  };
+  for (const auto& [index_name, count_name] : launchers) {
+    const std::optional<int> index = read_number<int>(index_name);
+    const std::optional<int> count = read_number<int>(count_name);
+    if (index && count && *index >= 0 && *index < *count) return local_rank{*index, *count};
+  }
+  return std::nullopt;
+}
+
+std::string runtime_folder_path() {
+  if (const std::string_view named = text_of(variable::folder); !named.empty()) {
+    return std::string{named};
+  }
+  std::string path = std::string{default_prefix} + std::to_string(::geteuid());
+  if (const auto job = number_from_environment("SLURM_JOB_ID")) {
+    path.append("-job").append(std::to_string(*job));
+  }
+  return path;
+}
+
+const char* runtime_folder_fault(const std::string& path) noexcept {
+  // Anyone can put something at the default path ahead of its user.
+  const bool is_default = path.starts_with(default_prefix);
+  struct stat status {};
+  if ((is_default ? ::lstat : ::stat)(path.c_str(), &status) != 0) return "cannot be found";
+  if (S_ISLNK(status.st_mode)) return "is a link";
+  if (!S_ISDIR(status.st_mode)) return "is not a folder";
+  if (is_default && status.st_uid != ::geteuid()) return "belongs to another user";
+  if (is_default && (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) return "is open to other users";
+  return ::access(path.c_str(), R_OK | W_OK | X_OK) != 0 ? "is not writable" : nullptr;
+}
+
+}  // namespace specinf

@@ -1,0 +1,65 @@
+#pragma once
+
+// The boards. Each is written by one process and mapped read-only by the others, which may come
+// from another build: no pointers, and no lock that a killed process could hold.
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+
+#include "core/settings.hpp"
+#include "core/tenant_state.hpp"
+
+namespace specinf {
+
+/// Of the boards and of the messages on the socket. Raise it when either changes.
+inline constexpr std::uint32_t layout_version = 1;
+
+/// Text that is cut to fit, and safe to read whatever its bytes are.
+template <std::size_t size>
+struct fixed_text {
+  std::array<char, size> bytes{};
+
+  [[nodiscard]] static fixed_text from(std::string_view text) noexcept {
+    fixed_text result;
+    std::copy_n(text.begin(), std::min(text.size(), size), result.bytes.begin());
+    return result;
+  }
+  [[nodiscard]] std::string_view view() const noexcept {
+    return {bytes.begin(), std::find(bytes.begin(), bytes.end(), '\0')};
+  }
+};
+
+using board_text = fixed_text<320>;
+
+struct tenant_board {
+  trainer_state trainer;
+  filler_state filler;
+  alignas(64) shared<std::uint32_t> stepped_aside;
+  shared<time_point> held_since;  ///< Zero unless a filler's launch is being held.
+  published<board_text> remark;
+  published<board_text> oversized_kernel;  ///< The last one that fitted no window,
+  shared<duration> oversized_cost;
+  shared<time_point> oversized_at;
+};
+
+enum class gate : std::uint8_t { closed, by_windows, open };
+
+struct orders {
+  gate mode = gate::closed;
+  std::uint64_t roster = 0;  ///< Windows count only once the filler has this roster.
+  settings chosen;
+  grant terms;
+};
+
+/// The agent keeps one for each tenant.
+struct orders_board {
+  shared<time_point> valid_until;  ///< So that a stopped agent closes the gate too.
+  published<orders> current;
+};
+
+static_assert(std::is_standard_layout_v<tenant_board> && std::is_standard_layout_v<orders_board>);
+static_assert(sizeof(tenant_board) == 1472 && sizeof(orders_board) == 160,
+              "the layout changed: raise layout_version");
+
+}  // namespace specinf

@@ -1,0 +1,63 @@
+#include "board/trainer_end.hpp"
+
+#include <fcntl.h>
+
+#include <cerrno>
+#include <cinttypes>
+#include <cstdio>
+#include <cstdlib>
+
+#include "board/system.hpp"
+
+namespace specinf {
+namespace {
+
+constexpr std::string_view unharmed = "; training goes on, and is not filled";
+
+}  // namespace
+
+trainer_end* trainer_end::attach(const device_id& device, const settings& chosen) noexcept {
+  auto* end = new (std::nothrow) trainer_end;
+  if (end == nullptr || !end->link_.open(role::trainer, device, chosen)) {
+    warn({"cannot make this trainer's board: ", std::strerror(errno), unharmed});
+    return nullptr;
+  }
+  if (const char* path = std::getenv(variable::bubble_log)) end->log_path_ = ::strdup(path);
+  return end;
+}
+
+time_point trainer_end::filled_until() const noexcept {
+  time_point latest{};
+  // The trainer does without an answer rather than wait for a roster to be mapped.
+  if (const std::unique_lock lock{link_.mutex(), std::try_to_lock}) {
+    for (const filler_state* filler : link_.seen().fillers) {
+      latest = std::max(latest, std::min(filler->busy_until.get(), never));
+    }
+  }
+  return latest;
+}
+
+void trainer_end::wake_fillers() noexcept {
+  if (has_fillers()) futex_wake_all(&state().offers);
+}
+
+void trainer_end::log(const bubble& ended) const noexcept {
+  if (log_path_ == nullptr) return;
+  const descriptor file{
+      ::open(log_path_, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0644)};
+  std::array<char, 80> line{};
+  const int length = std::snprintf(
+      line.data(), line.size(), "%" PRId64 " %" PRId64 " %" PRIu64 "\n",
+      ended.start.time_since_epoch().count(), ended.end.time_since_epoch().count(), ended.site_id);
+  if (file) write_without_signals(file.get(), {line.data(), static_cast<std::size_t>(length)});
+}
+
+void trainer_end::step_aside(std::string_view why) noexcept {
+  if (aside_.exchange(true)) return;
+  state().epoch.fetch_add(1);
+  remark(why);
+  link_.board().stepped_aside.set(1);
+  warn({"stepping aside: ", why, unharmed});
+}
+
+}  // namespace specinf

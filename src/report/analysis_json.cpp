@@ -58,6 +58,7 @@ json rank_json(const rank_summary& rank) {
           {"kernels", rank.kernels},
           {"comm_kernels", rank.communication_kernels},
           {"dropped_kernels", rank.unstamped_kernels},
+          {"dropped_other_events", rank.unstamped_others},
           {"other_device_kernels", rank.other_device_kernels},
           {"span_us", plain(rank.span)},
           {"compute_us", plain(rank.compute())},

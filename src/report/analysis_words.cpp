@@ -105,12 +105,17 @@ std::string profiling_line(const findings& found) {
   return text;
 }
 
-void note_dropped_kernels(const rank_summary& rank, std::vector<std::string>& notes) {
+void note_dropped_events(const rank_summary& rank, std::vector<std::string>& notes) {
   if (rank.unstamped_kernels > 0) {
     notes.push_back(
         fmt::format("{}: kernels dropped because they are stamped 0 or N/A: {}. Their "
                     "time counts as bubble.",
                     rank.file, rank.unstamped_kernels));
+  }
+  if (rank.unstamped_others > 0) {
+    notes.push_back(fmt::format(
+        "{}: other events dropped because they have no time: {}. Steps and causes may be off.",
+        rank.file, rank.unstamped_others));
   }
   if (rank.other_device_kernels > 0) {
     notes.push_back(fmt::format("{}: only its busiest device is shown. Kernels on the others: {}.",
@@ -131,7 +136,7 @@ std::vector<std::string> verdict_lines(const findings& found) {
 
 std::vector<std::string> notes_on(const findings& found) {
   std::vector<std::string> notes;
-  for (const rank_summary& rank : found.ranks) note_dropped_kernels(rank, notes);
+  for (const rank_summary& rank : found.ranks) note_dropped_events(rank, notes);
   if (std::ssize(found.ranks) < found.verdict.gpus) {
     notes.push_back(fmt::format("The traces cover {} of {} ranks. The rest are taken to be alike.",
                                 found.ranks.size(), found.verdict.gpus));

@@ -205,6 +205,7 @@ std::vector<trace> assemble(collected& from) {
   std::vector<trace> ranks = from.has_kernels ? std::vector<trace>{} : pipeline_traces(from);
   if (!ranks.empty()) return ranks;
   trace& result = ranks.emplace_back(from.has_kernels ? gpu_trace(from) : cpu_trace(from));
+  result.unstamped_others = from.unstamped_others;
   result.rank = from.rank;
   result.world_size = from.world_size;
   result.steps = std::move(from.steps);

@@ -27,6 +27,10 @@ enum class category : std::uint8_t {
   other,
 };
 
+bool same_word(std::string_view a, std::string_view b) {
+  return a.size() == b.size() && (a == b || strncasecmp(a.data(), b.data(), a.size()) == 0);
+}
+
 category category_named(std::string_view name) {
   using enum category;
   constexpr std::pair<std::string_view, category> known[] = {
@@ -48,9 +52,7 @@ category category_named(std::string_view name) {
       {"optimizer-clip-main-grad", pipeline_optimizer},
   };
   for (const auto& [text, meaning] : known) {
-    if (text.size() == name.size() && strncasecmp(text.data(), name.data(), name.size()) == 0) {
-      return meaning;
-    }
+    if (same_word(text, name)) return meaning;
   }
   for (const char* ending : {"-send", "-recv", "-all-reduce", "-reduce-scatter", "-all-gather"}) {
     if (name.ends_with(ending)) return pipeline_communication;
@@ -63,7 +65,7 @@ bool contains(std::string_view text, std::string_view part) {
 }
 
 bool is_unavailable(const record& event, field key) {
-  return event.has(key) && (event.text(key).empty() || event.text(key) == "N/A");
+  return event.has(key) && (event.text(key).empty() || same_word(event.text(key), "n/a"));
 }
 
 duration time_in(const record& event, field key) {
@@ -176,7 +178,7 @@ void collected::add_gpu_event(const record& event, event_kind kind) {
                         ? std::nullopt
                         : span_of(event);
   if (!span) {
-    unstamped_kernels += is_kernel ? 1 : 0;
+    ++(is_kernel ? unstamped_kernels : unstamped_others);
     return;
   }
   device& gpu = entry(gpus, id_in(event, field::process));
@@ -194,7 +196,10 @@ void collected::add_gpu_event(const record& event, event_kind kind) {
 
 void collected::add_runtime_call(const record& event) {
   const auto span = span_of(event);
-  if (!span) return;
+  if (!span) {
+    ++unstamped_others;
+    return;
+  }
   const std::string_view name = event.text(field::name);
   if (contains(name, "Synchronize") || name == "cudaMemcpy" || name == "hipMemcpy" ||
       name == "hipMemcpyWithStream") {
@@ -218,7 +223,10 @@ void collected::add_host_range(const record& event, bool is_operator) {
   const bool is_wrapper = name.starts_with("Optimizer.") || name.starts_with("DistributedData");
   if (!is_step && !is_loader && !is_gloo && (!is_operator || is_wrapper || has_kernels)) return;
   const auto span = span_of(event);
-  if (!span) return;
+  if (!span) {
+    ++unstamped_others;
+    return;
+  }
   count_kept();
   if (is_step) {
     steps.push_back({*span, parse_decimal(name.substr(step_prefix.size())).value_or(0)});

@@ -65,6 +65,7 @@ struct collected {
   std::optional<int> world_size;
   duration base_time{};
   std::size_t unstamped_kernels = 0;
+  std::size_t unstamped_others = 0;
   bool has_kernels = false;
   bool has_kernel_launches = false;
 

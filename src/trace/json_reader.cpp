@@ -1,5 +1,6 @@
 #include "trace/json_reader.hpp"
 
+#define RAPIDJSON_ASSERT(condition) static_cast<void>(0)
 #ifdef __SSE2__
 #define RAPIDJSON_SSE2
 #endif
@@ -36,12 +37,12 @@ struct record_handler : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, record_h
     return true;
   }
   bool String(const char* text, rapidjson::SizeType size, bool /*copy*/) {
-    if (field_ == field::ignored) return true;
-    if (depth_ == field_depth_) {
-      target_.set(field_, {text, size});
-    } else if (field_ == field::grid || field_ == field::block) {
-      target_.append(field_, {text, size});
-    }
+    if (field_ != field::ignored && depth_ == field_depth_) target_.set(field_, {text, size});
+    return true;
+  }
+  bool RawNumber(const char* text, rapidjson::SizeType size, bool copy) {
+    if (field_ != field::grid && field_ != field::block) return String(text, size, copy);
+    target_.multiply(field_, {text, size});
     return true;
   }
   bool Null() { return String("", 0, false); }
@@ -69,16 +70,18 @@ struct record_handler : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, record_h
 struct json_reader::parser {
   rapidjson::Reader reader;
   record value;
+  /// Parsing in place is twice as fast, but spoils the text. So it works on this copy.
+  std::string scratch;
 
   /// Returns the position at which it stopped. `reader` says whether that was an error.
-  std::size_t parse(const std::string& text, std::size_t from) {
-    constexpr unsigned flags = rapidjson::kParseStopWhenDoneFlag |
+  std::size_t parse(std::size_t from) {
+    constexpr unsigned flags = rapidjson::kParseInsituFlag | rapidjson::kParseStopWhenDoneFlag |
                                rapidjson::kParseNumbersAsStringsFlag |
                                rapidjson::kParseTrailingCommasFlag;
-    rapidjson::StringStream stream{text.c_str() + from};
+    rapidjson::InsituStringStream stream{scratch.data() + from};
     record_handler handler{value};
     reader.Parse<flags>(stream, handler);
-    return std::min(from + stream.Tell(), text.size());
+    return std::min(from + stream.Tell(), scratch.size());
   }
 };
 
@@ -98,7 +101,8 @@ bool json_reader::refill() {
   text_.erase(0, next_);
   mark_ = next_ = 0;
   exhausted_ = !file_.append_to(text_);
-  text_.reserve(text_.size() + overread_bytes);
+  parser_->scratch.reserve(text_.size() + overread_bytes);
+  parser_->scratch.assign(text_);
   return !exhausted_;
 }
 
@@ -119,10 +123,11 @@ const record& json_reader::read_value() {
   const rapidjson::Reader& reader = parser_->reader;
   std::size_t stop = 0;
   for (;;) {
-    stop = parser_->parse(text_, next_);
+    stop = parser_->parse(next_);
     if (reader.HasParseError()) {
-      repair_json_value(std::span{text_}.subspan(next_));
-      stop = parser_->parse(text_, next_);
+      const std::size_t mended = repair_json_value(std::span{text_}.subspan(next_));
+      text_.copy(parser_->scratch.data() + next_, std::max(mended, stop - next_), next_);
+      stop = parser_->parse(next_);
     }
     if (stop - next_ > trace_limits::value_bytes) {
       fail(fmt::format("one value is longer than the limit of {} MiB",

@@ -23,7 +23,7 @@ class json_reader {
   [[nodiscard]] int peek();
   static constexpr int end_of_file = -1;
 
-  /// The next value. It stays valid until the next call.
+  /// The next value. It stays valid until the next call of any member.
   const record& read_value();
   /// `read_element` and `read_member` must each consume one value.
   void read_array(const std::function<void()>& read_element);

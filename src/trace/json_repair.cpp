@@ -51,7 +51,7 @@ std::size_t repair_string(std::span<char> text, std::size_t at) {
 std::size_t repair_missing_number(std::span<char> text) {
   const std::string_view view{text.data(), text.size()};
   for (const std::string_view word :
-       {"N/A", "NaN", "nan", "-nan", "inf", "-inf", "Infinity", "-Infinity"}) {
+       {"N/A", "n/a", "NaN", "nan", "-nan", "inf", "-inf", "Infinity", "-Infinity"}) {
     if (!view.starts_with(word)) continue;
     std::fill_n(text.begin(), word.size(), ' ');
     text[0] = text[1] = '"';
@@ -62,15 +62,16 @@ std::size_t repair_missing_number(std::span<char> text) {
 
 }  // namespace
 
-void repair_json_value(std::span<char> text) {
+std::size_t repair_json_value(std::span<char> text) {
   int depth = 0;
   for (std::size_t at = 0; at < text.size();) {
     const char c = text[at];
     if (c == '{' || c == '[') ++depth;
     if (c == '}' || c == ']') --depth;
     at = c == '"' ? repair_string(text, at) : at + repair_missing_number(text.subspan(at));
-    if (depth <= 0) return;
+    if (depth <= 0) return std::min(at, text.size());
   }
+  return text.size();
 }
 
 }  // namespace specinf::reading

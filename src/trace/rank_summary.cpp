@@ -146,6 +146,7 @@ rank_summary summarize(const trace& rank, int position) {
                        .device = rank.device,
                        .steps = steps.size(),
                        .unstamped_kernels = rank.unstamped_kernels,
+                       .unstamped_others = rank.unstamped_others,
                        .other_device_kernels = rank.other_device_kernels,
                        .span = kernel_span(rank).length(),
                        .repeat = repeat_of(rank, steps)};

@@ -39,6 +39,7 @@ struct rank_summary {
   std::size_t kernels = 0;
   std::size_t communication_kernels = 0;
   std::size_t unstamped_kernels = 0;
+  std::size_t unstamped_others = 0;
   std::size_t other_device_kernels = 0;
   std::optional<duration> kernel_median;
   std::optional<duration> kernel_p99;

@@ -7,10 +7,10 @@
 namespace specinf::reading {
 namespace {
 
-bool is_digit(char c) { return c >= '0' && c <= '9'; }
-
 std::string_view take_digits(std::string_view& text) {
-  const auto count = std::find_if_not(text.begin(), text.end(), is_digit) - text.begin();
+  const auto count =
+      std::find_if_not(text.begin(), text.end(), [](char c) { return c >= '0' && c <= '9'; }) -
+      text.begin();
   const std::string_view digits = text.substr(0, count);
   text.remove_prefix(count);
   return digits;
@@ -53,6 +53,7 @@ field field_named(std::string_view key, bool inside_args) {
 }
 
 std::optional<std::int64_t> parse_decimal(std::string_view text, int shift) {
+  if (text.empty()) return std::nullopt;
   const bool negative = take(text, '-');
   const std::string_view whole = take_digits(text);
   const std::string_view fraction = take(text, '.') ? take_digits(text) : "";
@@ -90,17 +91,11 @@ std::uint64_t record::amount(field key) const {
   return std::max<std::int64_t>(integer(key).value_or(0), 0);
 }
 
-std::uint32_t record::product(field key) const {
-  constexpr std::uint64_t most = std::numeric_limits<std::uint32_t>::max();
-  std::uint64_t result = 1;
-  for (std::string_view rest = text(key);;) {
-    const std::size_t comma = rest.find(',');
-    const std::int64_t factor = parse_decimal(rest.substr(0, comma)).value_or(0);
-    if (factor <= 0) return 0;
-    result = std::min(result * std::min<std::uint64_t>(factor, most), most);
-    if (comma == std::string_view::npos) return static_cast<std::uint32_t>(result);
-    rest.remove_prefix(comma + 1);
-  }
+void record::multiply(field key, std::string_view number) {
+  constexpr std::int64_t most = std::numeric_limits<std::uint32_t>::max();
+  const std::uint64_t factor = std::clamp<std::int64_t>(parse_decimal(number).value_or(0), 0, most);
+  auto& product = products_[key == field::grid ? 0 : 1];
+  product = std::min<std::uint64_t>(product.value_or(1) * factor, most);
 }
 
 }  // namespace specinf::reading

@@ -3,7 +3,6 @@
 #include <array>
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <string_view>
 
 namespace specinf::reading {
@@ -42,24 +41,22 @@ enum class field : std::uint8_t {
 /// nanoseconds since 1970. Empty if it is no number, or beyond ±4e18.
 [[nodiscard]] std::optional<std::int64_t> parse_decimal(std::string_view text, int shift = 0);
 
-/// One JSON value, cut down to its `field`s. Numbers and strings alike are kept as text.
+/// One JSON value, cut down to its `field`s. Numbers and strings alike are views of their text.
 class record {
  public:
   bool is_object = false;
 
   void clear() {
     present_ = 0;
+    products_ = {};
     is_object = false;
   }
   void set(field key, std::string_view text) {
     present_ |= bit(key);
-    texts_[static_cast<std::size_t>(key)].assign(text);
+    texts_[static_cast<std::size_t>(key)] = text;
   }
-  /// Adds an element of an array such as `grid`.
-  void append(field key, std::string_view text) {
-    if (!has(key)) return set(key, text);
-    texts_[static_cast<std::size_t>(key)].append(1, ',').append(text);
-  }
+  /// Takes in one dimension of `grid` or `block`.
+  void multiply(field key, std::string_view number);
 
   [[nodiscard]] bool has(field key) const { return (present_ & bit(key)) != 0; }
   [[nodiscard]] std::string_view text(field key) const {
@@ -72,13 +69,16 @@ class record {
   [[nodiscard]] std::optional<int> index(field key) const;
   /// 0 unless it is positive.
   [[nodiscard]] std::uint64_t amount(field key) const;
-  /// The product of an array's elements, saturating. 0 if unknown.
-  [[nodiscard]] std::uint32_t product(field key) const;
+  /// The product of the dimensions of `grid` or `block`, saturating. 0 if unknown.
+  [[nodiscard]] std::uint32_t product(field key) const {
+    return products_[key == field::grid ? 0 : 1].value_or(0);
+  }
 
  private:
   static std::uint32_t bit(field key) { return 1U << static_cast<unsigned>(key); }
 
-  std::array<std::string, static_cast<std::size_t>(field::ignored)> texts_;
+  std::array<std::string_view, static_cast<std::size_t>(field::ignored)> texts_;
+  std::array<std::optional<std::uint32_t>, 2> products_;
   std::uint32_t present_ = 0;
 };
 

@@ -90,7 +90,8 @@ struct trace {
   /// Only in an `operations` trace: the optimizer, which is no kernel there and so lies in a gap.
   std::vector<interval> optimizer_work;
 
-  std::size_t unstamped_kernels = 0;     ///< Dropped, because their time stamp is 0.
+  std::size_t unstamped_kernels = 0;     ///< Dropped, because their time stamp is 0 or N/A.
+  std::size_t unstamped_others = 0;      ///< Likewise: copies, launches, steps and so on.
   std::size_t other_device_kernels = 0;  ///< Dropped, because they ran on a less used device.
 
   [[nodiscard]] const std::string& name_of(const device_event& event) const {

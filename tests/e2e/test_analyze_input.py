@@ -91,8 +91,9 @@ def test_reads_a_pipe(clean):
 
 def test_unstamped_kernels_are_dropped_and_counted(tmp_path, clean):
     lost = [{**kernel("lost", 0, 5), "ts": stamp} for stamp in (0, 0.0, "N/A")]
+    lost.append({**host_range("ProfilerStep#9", 0, 5), "ts": None})
     file = save(tmp_path / "t.json", edited(lambda document: document["traceEvents"].extend(lost)))
-    assert figures(file) == [{**clean[0], "dropped_kernels": 3}]
+    assert figures(file) == [{**clean[0], "dropped_kernels": 3, "dropped_other_events": 1}]
     assert "stamped 0 or N/A: 3" in " ".join(analyze_text(file).split())
 
 

@@ -1,0 +1,158 @@
+#include <algorithm>
+#include <cstdio>
+#include <limits>
+#include <memory>
+
+#include "cli/command.hpp"
+#include "common/error.hpp"
+#include "common/text.hpp"
+#include "common/units.hpp"
+#include "replay/presentation.hpp"
+#include "replay/synthetic.hpp"
+
+namespace specinf::cli {
+namespace {
+
+using text = const std::string&;
+
+struct choices {
+  replay::request asked;
+  bool json = false;
+  std::string html;
+  std::string perfetto;
+};
+
+template <std::size_t count>
+std::string listed(const std::array<std::string_view, count>& names) {
+  std::string list;
+  for (const std::string_view name : names) list.append(list.empty() ? "" : ", ").append(name);
+  return list;
+}
+
+template <typename choice, std::size_t count>
+choice one_of(const std::array<std::string_view, count>& names, std::string_view word) {
+  const auto found = std::find(names.begin(), names.end(), word);
+  if (found == names.end()) {
+    throw input_error("'" + printable(word) + "' is not one of " + listed(names));
+  }
+  return static_cast<choice>(found - names.begin());
+}
+
+void add_policies(std::vector<replay::strategy>& policies, std::string_view list) {
+  for (std::size_t from = 0; from <= list.size();) {
+    const std::size_t to = std::min(list.find(',', from), list.size());
+    const auto which =
+        one_of<replay::strategy>(replay::strategy_names, list.substr(from, to - from));
+    if (std::find(policies.begin(), policies.end(), which) == policies.end())
+      policies.push_back(which);
+    from = to + 1;
+  }
+}
+
+duration duration_within(text value, duration least, duration most) {
+  const duration span = parse_duration(value);
+  if (span >= least && span <= most) return span;
+  throw input_error("it must be from " + format_duration(least) + " to " + format_duration(most));
+}
+
+text file_name(text value) {
+  if (value.empty()) throw input_error("the name is empty");
+  return value;
+}
+
+void refuse_online(text /*value*/) {
+  throw input_error("online serving cannot be replayed yet; give the model's trace to --offline");
+}
+
+std::vector<option> job_options(replay::request& asked) {
+  return {
+      {"--train", "TRACE", "The training: profiler traces, a folder of them, or synthetic:NAME",
+       [&](text value) { asked.train.push_back(file_name(value)); }, true, true},
+      {"--offline", "TRACE", "One pass of the filler: a profiler trace, or synthetic:NAME",
+       [&](text value) { asked.offline = file_name(value); }},
+      {"--online", "TRACE", "Not available yet", refuse_online},
+      {"--arrivals", "poisson:RATE|FILE", "Not available yet", refuse_online},
+      {"--policy", "P,P...", listed(replay::strategy_names) + " (all; over 16 ranks, predictive)",
+       [&](text value) { add_policies(asked.policies, value); }, true},
+      {"--max-slowdown", "SHARE", "The limit on training's slowdown (1%)",
+       [&](text value) { asked.max_slowdown = parse_share(value); }},
+      {"--control-share", "0", "Only 0: there are no control slots yet",
+       [](text value) {
+         if (parse_share(value) > 0) throw input_error("there are no control slots yet; use 0");
+       }},
+      {"--instances", "N", "Copies of the filler on each device, 1 to 4 (1)",
+       [&](text value) { asked.instances = parse_integer(value, 1, replay::max_instances); }},
+      {"--ranks", "N", "Ranks to simulate, up to 4096 (one for each trace)",
+       [&](text value) { asked.ranks = parse_integer(value, 1, replay::most_ranks); }},
+      {"--steps", "N", "Steps to measure (20 s of them, at least 12)",
+       [&](text value) { asked.steps = parse_integer(value, 1, 1'000'000); }},
+      {"--warm-up", "N", "Steps before those (5 s of them, at least 8)",
+       [&](text value) { asked.warm_up_steps = parse_integer(value, 0, 1'000'000); }},
+      flag("--as-recorded", "Play the trace once: no drawing of steps, jitter or warm-up",
+           asked.as_recorded),
+      flag("--tune-tokens", "Search for the constants of tokens that suit this pair best",
+           asked.tune_tokens),
+      {"--shortest-bubble", "TIME", "clairvoyant leaves shorter bubbles alone (0)",
+       [&](text value) { asked.shortest_bubble = duration_within(value, 0ns, 10s); }},
+  };
+}
+
+std::vector<option> model_options(replay::model& constants) {
+  return {
+      {"--sharing", "timeslice|mps", "How processes share the GPU (timeslice)",
+       [&](text value) { constants.mode = one_of<replay::sharing>(replay::sharing_names, value); }},
+      {"--delay", "push|absorb",
+       "A delay pushes back all that follows, or host gaps absorb it (push)",
+       [&](text value) {
+         constants.delay = one_of<replay::delay_model>(replay::delay_names, value);
+       }},
+      {"--slice", "TIME", "The length of a time slice (2ms)",
+       [&](text value) { constants.slice = duration_within(value, 100us, 1s); }},
+      {"--switch-cost", "TIME", "Device time lost in each switch between processes (100us)",
+       [&](text value) { constants.switch_cost = duration_within(value, 0ns, 100ms); }},
+      {"--interference", "X", "How much an overlapping kernel slows another under MPS (0.5)",
+       [&](text value) { constants.interference = parse_number(value, 0, 1); }},
+      {"--transfer-share", "SHARE", "The part of a communication kernel that moves data (50%)",
+       [&](text value) { constants.transfer_share = parse_share(value); }},
+      {"--wake-up", "TIME", "How late a sleeping thread runs (50us)",
+       [&](text value) { constants.wake_up = duration_within(value, 0ns, 100ms); }},
+      {"--jitter", "SHARE", "The standard deviation of each bubble's length, up to 30% (5%)",
+       [&](text value) {
+         constants.jitter = parse_share(value);
+         if (constants.jitter > 0.3) throw input_error("it must be at most 30%");
+       }},
+      {"--seed", "N", "For the steps that are drawn, and their jitter (1)",
+       [&](text value) {
+         constants.seed = parse_integer(value, 0, std::numeric_limits<std::int64_t>::max());
+       }},
+  };
+}
+
+int run_replay(choices& chosen) {
+  chosen.asked.wants_timeline = !chosen.html.empty() || !chosen.perfetto.empty();
+  const replay::study done = replay::carry_out(chosen.asked);
+  const report::page page = replay::page_of(done);
+  if (!chosen.html.empty()) report::write_html(page, chosen.html);
+  if (!chosen.perfetto.empty()) report::write_perfetto(page, chosen.perfetto);
+  std::fputs((chosen.json ? replay::json_of(done) : report::as_text(page)).c_str(), stdout);
+  return 0;
+}
+
+command describe() {
+  const auto chosen = std::make_shared<choices>();
+  std::vector<option> options = job_options(chosen->asked);
+  for (option& each : model_options(chosen->asked.constants)) options.push_back(std::move(each));
+  options.push_back(flag("--json", "Print JSON", chosen->json));
+  options.push_back({"--html", "FILE", "Also write a page with timelines and charts",
+                     [chosen](text value) { chosen->html = file_name(value); }});
+  options.push_back({"--perfetto", "FILE", "Also write the timelines for ui.perfetto.dev",
+                     [chosen](text value) { chosen->perfetto = file_name(value); }});
+  return {"replay", "Estimate from traces what a filler would gain, and training would lose",
+          replay::synthetic_catalogue(), std::move(options),
+          [chosen](const std::vector<std::string>&) { return run_replay(*chosen); }};
+}
+
+const registration registered{50, describe};
+
+}  // namespace
+}  // namespace specinf::cli

@@ -1,0 +1,168 @@
+#include <algorithm>
+
+#include "core/guard.hpp"
+#include "core/kernel_costs.hpp"
+#include "replay/watched_trainer.hpp"
+
+namespace specinf::replay {
+namespace {
+
+constexpr double cost_quantile = 0.25;
+/// A held thread looks at its orders at least this often.
+constexpr duration longest_sleep = 50ms;
+
+/// A filler's process as the back end sees it: timed launches, and markers behind them.
+class gated_filler {
+ public:
+  gated_filler(std::size_t index, bool learns) : index_(index) {
+    if (learns) costs_.emplace(cost_quantile);
+  }
+
+  verdict ask(const device_view& view, const filler_launch& launch, const device& gpu) {
+    const time_point now = core_time(gpu.now());
+    if (!costs_) return barrier_.ask(view, {.blocks = launch.blocks}, now);
+
+    if (!held_) held_ = costs_->look_up(launch.key, launch.blocks);
+    const nanos served = gpu.at().served[index_];
+    for (; !markers_.empty() && markers_.front().work <= served; markers_.pop_front()) {
+      passed_ = markers_.front().ticket;
+    }
+    barrier_.confirm(passed_, now);
+    const verdict answer = barrier_.ask(view, held_->request, now);
+    if (!answer.admitted) return answer;
+
+    const nanos before = gpu.submitted(index_);
+    if (held_->wants_sample) timed_.push_back({launch.key, before, before + launch.work});
+    if (barrier_.wants_marker()) markers_.push_back({before + launch.work, barrier_.ticket()});
+    held_.reset();
+    return answer;
+  }
+
+  /// A kernel is timed from when it heads its queue, so other processes' turns are included.
+  void follow(const moment& from, const moment& to) {
+    const auto time_at = [&](nanos work) {
+      return interpolated(work, from.served[index_], to.served[index_], from.now, to.now);
+    };
+    for (; !timed_.empty() && timed_.front().from <= to.served[index_]; timed_.pop_front()) {
+      timing& first = timed_.front();
+      if (first.began == forever) first.began = time_at(first.from);
+      if (first.to > to.served[index_]) return;
+      costs_->record(first.key, std::chrono::round<duration>(time_at(first.to) - first.began));
+    }
+  }
+
+  filler_state state;
+  grant terms;
+  std::vector<const filler_state*> peers;
+
+ private:
+  struct marker {
+    nanos work;
+    duration ticket;
+  };
+  struct timing {
+    kernel_key key;
+    nanos from;
+    nanos to;
+    nanos began = forever;
+  };
+
+  std::size_t index_;
+  barrier barrier_{state};
+  std::optional<kernel_costs> costs_;
+  std::optional<kernel_costs::estimate> held_;
+  std::deque<marker> markers_;
+  duration passed_{};
+  std::deque<timing> timed_;
+};
+
+class core_gate final : public gate {
+ public:
+  explicit core_gate(const gate_site& site)
+      : chosen_(settings_for(site)),
+        wake_up_(site.job.constants.wake_up),
+        trainer_(site, chosen_),
+        guard_(chosen_, trainer_.state(), core_time({})),
+        // The agents of different nodes do not tick together.
+        next_update_(guard::period * chance(site.job.constants.seed + 1, site.rank)) {
+    for (std::size_t i = 0; site.job.filler && i < site.job.instances; ++i) {
+      fillers_.push_back(std::make_unique<gated_filler>(i, chosen_.rule == policy::predictive));
+    }
+    for (const auto& own : fillers_) {
+      own->terms = guard_.grant_for(own->state);
+      for (const auto& other : fillers_) {
+        if (other != own) own->peers.push_back(&other->state);
+      }
+    }
+  }
+
+  answer ask(std::size_t filler, const filler_launch& launch, const device& gpu) override {
+    gated_filler& own = *fillers_[filler];
+    const verdict given = own.ask({trainers_, own.peers, chosen_, own.terms}, launch, gpu);
+    if (given.admitted) return {};
+    const nanos sleep =
+        std::clamp<nanos>(model_time(given.retry_at) - gpu.now(), 1us, longest_sleep);
+    return {false, gpu.now() + sleep + wake_up_, given.wake_on != nullptr};
+  }
+
+  void follow(const moment& from, const moment& to) override {
+    trainer_.follow(from, to);
+    for (const auto& own : fillers_) own->follow(from, to);
+  }
+
+  round attend(nanos now) override {
+    bool offered = false;
+    if (now >= next_poll_) {
+      time_point filled_until{};
+      for (const auto& own : fillers_) {
+        filled_until = std::max(filled_until, own->state.busy_until.get());
+      }
+      const round polled = trainer_.poll(now, filled_until);
+      next_poll_ = polled.next;
+      offered = polled.offered;
+    }
+    if (now >= next_update_) update_guard(now);
+    return {std::min(next_poll_, next_update_), offered};
+  }
+
+  [[nodiscard]] readings read() const override {
+    readings all = trainer_.read();
+    all.charged += charged();
+    all.warming_up = chosen_.rule == policy::tgs && !guard_.tgs().warmed_up();
+    return all;
+  }
+
+ private:
+  [[nodiscard]] duration charged() const {
+    duration total{};
+    for (const auto& own : fillers_) total += own->state.charged.get();
+    return total;
+  }
+
+  void update_guard(nanos now) {
+    duration wanted{};
+    for (const auto& own : fillers_) wanted = std::max(wanted, own->state.wanted.get());
+    guard_.update(core_time(now), charged() - reported_, wanted);
+    reported_ = charged();
+    for (const auto& own : fillers_) own->terms = guard_.grant_for(own->state);
+    next_update_ += guard::period;
+  }
+
+  settings chosen_;
+  duration wake_up_;
+  watched_trainer trainer_;
+  std::array<const trainer_state*, 1> trainers_{&trainer_.state()};
+  guard guard_;
+  std::vector<std::unique_ptr<gated_filler>> fillers_;
+  duration reported_{};
+  nanos next_poll_{};
+  nanos next_update_;
+};
+
+}  // namespace
+
+std::unique_ptr<gate> make_core_gate(const gate_site& site) {
+  return std::make_unique<core_gate>(site);
+}
+
+}  // namespace specinf::replay

@@ -1,0 +1,117 @@
+#include "replay/filler_script.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace specinf::replay {
+namespace {
+
+/// Where no steps are marked, a longer pause on the device is taken to end a warm-up.
+constexpr duration warm_up_pause = 50ms;
+constexpr duration shortest_work = 100ns;
+constexpr duration default_gap = 10us;
+
+/// One event for each launch, a graph as one, in the host's order.
+std::vector<device_event> launches_of(const trace& recorded) {
+  const bool any_launch = std::any_of(recorded.events.begin(), recorded.events.end(),
+                                      [](const device_event& each) { return each.has_launch(); });
+  std::vector<device_event> pass;
+  std::vector<device_event> stretch;
+  bool has_kernel = false;
+  duration reached{};
+  for (device_event event : recorded.events) {
+    if (!any_launch) event.launch = event.start;
+    if (!event.has_launch()) continue;
+    if (recorded.steps.empty() && event.start - reached > warm_up_pause) {
+      if (std::exchange(has_kernel, false)) pass = stretch;
+      stretch.clear();
+    }
+    reached = std::max(reached, event.end());
+    has_kernel |= event.is_kernel();
+    stretch.push_back(event);
+  }
+  if (has_kernel || pass.empty()) pass = std::move(stretch);
+  std::stable_sort(pass.begin(), pass.end(), [](const device_event& a, const device_event& b) {
+    return a.launch < b.launch;
+  });
+
+  std::vector<device_event> launches;
+  for (const device_event& event : pass) {
+    if (launches.empty() || event.correlation == 0 ||
+        event.correlation != launches.back().correlation) {
+      launches.push_back(event);
+      continue;
+    }
+    device_event& graph = launches.back();
+    graph.length = std::max(graph.end(), event.end()) - graph.start;
+    graph.blocks = 0;
+  }
+  return launches;
+}
+
+/// When the last host wait between two launches returned.
+std::optional<duration> sync_between(const trace& recorded, duration after, duration before) {
+  const auto later =
+      std::partition_point(recorded.syncs.begin(), recorded.syncs.end(),
+                           [before](const host_sync& each) { return each.span.start < before; });
+  if (later == recorded.syncs.begin() || std::prev(later)->span.start < after) return std::nullopt;
+  return std::min(std::prev(later)->span.end, before);
+}
+
+/// No trace shows the host's time between two passes.
+nanos gap_between_passes(const trace& recorded, const std::vector<filler_launch>& launches,
+                         duration first_launch) {
+  std::vector<nanos> gaps;
+  for (std::size_t i = 1; i < launches.size(); ++i) gaps.push_back(launches[i].gap);
+  if (gaps.empty()) {
+    if (recorded.steps.empty()) return default_gap;
+    return std::max(first_launch - recorded.steps.front().span.start, default_gap);
+  }
+  std::sort(gaps.begin(), gaps.end());
+  return gaps[gaps.size() / 2];
+}
+
+}  // namespace
+
+filler_script filler_script_of(const trace& recorded) {
+  filler_script script{.names = recorded.names, .multiprocessors = recorded.device.multiprocessors};
+  const std::vector<device_event> launches = launches_of(recorded);
+  duration previous = launches.front().launch;
+  for (const device_event& event : launches) {
+    const std::optional<duration> returned = sync_between(recorded, previous, event.launch);
+    const std::uint64_t family = hash_of(recorded.name_of(event));
+    const std::uint64_t shape = mixed(mixed(event.blocks, event.threads), event.bytes);
+    script.launches.push_back({
+        .gap = event.launch - returned.value_or(previous),
+        .after_drain = returned.has_value(),
+        .work = std::max(event.length, shortest_work),
+        .key = {mixed(family, shape), family},
+        .blocks = event.is_kernel() ? blocks_or_guess(event.blocks, event.length) : 1,
+        .recorded_blocks = event.blocks,
+        .name = event.name,
+    });
+    previous = event.launch;
+  }
+  script.launches.front().gap =
+      gap_between_passes(recorded, script.launches, launches.front().launch);
+  script.launches.front().after_drain = true;
+
+  nanos host{};
+  for (const filler_launch& each : script.launches) {
+    host = (each.after_drain ? script.alone : host) + each.gap;
+    script.alone = std::max(script.alone, host) + each.work;
+    script.work += each.work;
+  }
+  return script;
+}
+
+filler_script on_slices(filler_script whole, int slices) {
+  whole.work = {};
+  for (filler_launch& each : whole.launches) {
+    each.work *= partition_stretch(each.recorded_blocks, whole.multiprocessors, slices);
+    whole.work += each.work;
+  }
+  return whole;
+}
+
+}  // namespace specinf::replay

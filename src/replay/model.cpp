@@ -1,0 +1,19 @@
+#include "replay/model.hpp"
+
+#include <algorithm>
+
+namespace specinf::replay {
+
+double partition_stretch(std::uint32_t blocks, int multiprocessors, int slices) {
+  constexpr int a100_multiprocessors = 108;
+  const double share = slices / 7.0;
+  if (blocks == 0) return 1 / share;
+  const double own = share * (multiprocessors > 0 ? multiprocessors : a100_multiprocessors);
+  return std::clamp(blocks / own, 1.0, 1 / share);
+}
+
+std::uint64_t blocks_or_guess(std::uint64_t blocks, duration length) {
+  return blocks > 0 ? blocks : static_cast<std::uint64_t>(length / 100ns) + 1;
+}
+
+}  // namespace specinf::replay

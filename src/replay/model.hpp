@@ -1,0 +1,57 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+
+#include "core/hash.hpp"
+#include "core/time.hpp"
+
+namespace specinf::replay {
+
+/// Simulated time. Whole nanoseconds stay exact, and work that is slowed gathers no rounding bias.
+using nanos = std::chrono::duration<double, std::nano>;
+inline constexpr nanos forever{1e30};
+/// Two times that are this close are the same time.
+inline constexpr nanos instant{0.05};
+
+inline constexpr std::size_t max_instances = 4;
+
+enum class sharing : std::uint8_t {
+  timeslice,  ///< Processes take turns.
+  mps,        ///< Their kernels overlap, and slow each other.
+  partition,  ///< MIG: each has slices of its own.
+};
+
+enum class delay_model : std::uint8_t {
+  push,    ///< A delay pushes back all that follows.
+  absorb,  ///< A gap in which the device waited for the host absorbs it.
+};
+
+/// The device model's constants, which are the same for every policy. None was measured.
+struct model {
+  sharing mode = sharing::timeslice;
+  delay_model delay = delay_model::push;
+  duration slice = 2ms;
+  duration switch_cost = 100us;
+  double interference = 0.5;
+  double transfer_share = 0.5;
+  duration wake_up = 50us;  ///< How late a sleeping thread runs.
+  double jitter = 0.05;     ///< The standard deviation of a bubble's length, as a share of it.
+  std::uint64_t seed = 1;
+};
+
+/// How much longer a kernel takes on so many of a GPU's seven slices. One that leaves
+/// multiprocessors unused loses less. Zero stands for an unknown size.
+[[nodiscard]] double partition_stretch(std::uint32_t blocks, int multiprocessors, int slices);
+inline constexpr int trainer_slices = 4;
+inline constexpr int filler_slices = 3;
+
+/// Thread blocks for a kernel whose grid was not recorded, in proportion to its length.
+[[nodiscard]] std::uint64_t blocks_or_guess(std::uint64_t blocks, duration length);
+
+/// In [0, 1), and a function of its arguments alone, so that every policy meets the same job.
+[[nodiscard]] constexpr double chance(std::uint64_t key, std::uint64_t index) noexcept {
+  return static_cast<double>(mixed(mixed(mixed(0, key), index), key) >> 11) * 0x1p-53;
+}
+
+}  // namespace specinf::replay

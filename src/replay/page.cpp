@@ -1,0 +1,194 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "common/units.hpp"
+#include "replay/presentation.hpp"
+#include "replay/synthetic.hpp"
+#include "replay/timeline.hpp"
+
+namespace specinf::replay {
+namespace {
+
+constexpr double nothing_to_gain = 0.01;
+
+std::string length_of(nanos span) { return format_duration(std::chrono::round<duration>(span)); }
+std::string precise_share(double share) { return fmt::format("{:.2f}%", 100 * share); }
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+const outcome* result_for(const study& done, strategy which) {
+  const auto found =
+      std::find_if(done.results.begin(), done.results.end(),
+                   [which](const outcome& each) { return each.rule.which == which; });
+  return found == done.results.end() ? nullptr : &*found;
+}
+
+std::vector<std::string> verdict_on(const study& done) {
+  const outcome* predictive = result_for(done, strategy::predictive);
+  const outcome& first = predictive != nullptr ? *predictive : done.results.front();
+  std::vector<std::string> lines;
+  if (done.job.filler && first.rule.which != strategy::exclusive) {
+    lines.push_back(fmt::format(
+        "{}With {}, inference would run at {} of its speed alone, and training would slow by {}.",
+        first.offline_share < nothing_to_gain ? "Nothing to gain. " : "", name_of(first.rule.which),
+        format_share(first.offline_share), precise_share(first.slowdown)));
+    if (first.slowdown > done.job.max_slowdown) {
+      lines.push_back("That is over the limit of " + format_share(done.job.max_slowdown) + ".");
+    }
+  }
+  lines.push_back(
+      fmt::format("Bubbles take {} of the training's time.", format_share(first.bubble_share)));
+  return lines;
+}
+
+std::string remark_on(const study& done, const outcome& result) {
+  switch (result.rule.which) {
+    case strategy::predictive:
+      return "specinf's default";
+    case strategy::clairvoyant:
+      return "the bound: it knows every bubble";
+    case strategy::reactive:
+      return "no forecast";
+    case strategy::tokens:
+      return done.tokens_frontier.empty() ? "the paper's, reconstructed" : "the paper's, tuned";
+    case strategy::tgs:
+      return fmt::format("{} {} of warm-up", result.warmed_up ? "after" : "not settled by",
+                         length_of(result.warm_up));
+    case strategy::coexec:
+      return "no gate";
+    case strategy::mps:
+      return "no gate, under MPS";
+    case strategy::mig:
+      return "hypothetical: 4 of 7 slices train";
+    default:
+      return "training alone";
+  }
+}
+
+report::table table_of(const study& done) {
+  report::table table{
+      .columns = {"Policy", "Offline share", "Slowdown", "Within limit", "What it is"},
+      .caption =
+          "Offline share is the filler's throughput over its throughput alone on the device."};
+  for (const outcome& each : done.results) {
+    table.rows.push_back({std::string{name_of(each.rule.which)}, format_share(each.offline_share),
+                          precise_share(each.slowdown),
+                          each.slowdown <= done.job.max_slowdown ? "yes" : "no",
+                          remark_on(done, each)});
+  }
+  return table;
+}
+
+report::chart chart_of(const study& done) {
+  report::chart chart{.title = "Throughput against slowdown",
+                      .caption = "Up and to the left is better. The dashed line is the limit.",
+                      .x = {"Training slowdown", true, true},
+                      .y = {"Offline share"},
+                      .x_limit = done.job.max_slowdown};
+  for (const outcome& each : done.results) {
+    report::series& series = chart.series.emplace_back();
+    series.name = name_of(each.rule.which);
+    series.points.push_back({each.slowdown, each.offline_share, remark_on(done, each)});
+    if (each.rule.which != strategy::tokens) continue;
+    for (const outcome& other : done.tokens_frontier) {
+      series.points.push_back({other.slowdown, other.offline_share, "with other constants"});
+    }
+  }
+  return chart;
+}
+
+report::bubble_histogram histogram_of(const training_script& script) {
+  report::bubble_histogram histogram;
+  for (const step& each : script.steps) {
+    duration reached{};
+    for (const device_event& event : each.events) {
+      if (event.kind != event_kind::compute) continue;
+      if (event.start > reached) histogram.add_bubble(event.start - reached);
+      reached = std::max(reached, event.end());
+    }
+    const duration rest = std::chrono::round<duration>(each.length) - reached;
+    if (rest > 0ns) histogram.add_bubble(rest);
+  }
+  return histogram;
+}
+
+std::string subtitle_of(const study& done) {
+  const scenario& job = done.job;
+  std::string text = "Training: " + done.training_sources.front();
+  if (done.training_sources.size() > 1)
+    text += fmt::format(" and {} more", done.training_sources.size() - 1);
+  text += fmt::format(" ({}, {} of {}).", counted(job.ranks, "rank"), counted(job.steps, "step"),
+                      length_of(job.training.front().mean_step));
+  if (!job.filler) return text;
+  return text +
+         fmt::format(
+             " Filler: {} ({} on each device; a pass takes {} alone, {} of it on the device).",
+             done.filler_source, counted(job.instances, "instance"), length_of(job.filler->alone),
+             format_share(job.filler->duty()));
+}
+
+}  // namespace
+
+std::vector<std::string> notes_on(const study& done) {
+  const model& constants = done.job.constants;
+  const training_script& first = done.job.training.front();
+  std::vector<std::string> notes{
+      "These figures come from a model of the device, not from a GPU.",
+      fmt::format("Assumed, not measured: {}; {} of a communication kernel is transfer; threads "
+                  "wake {} late. {}",
+                  constants.mode == sharing::mps
+                      ? fmt::format("under MPS, overlapping kernels slow each other by {}",
+                                    format_share(constants.interference))
+                      : fmt::format("time slices of {}, and {} for a switch",
+                                    format_duration(constants.slice),
+                                    format_duration(constants.switch_cost)),
+                  format_share(constants.transfer_share), format_duration(constants.wake_up),
+                  constants.delay == delay_model::push
+                      ? "A delay pushes back all that follows."
+                      : "Gaps that wait for the host absorb delays."),
+  };
+  const bool synthetic = is_synthetic(done.training_sources.front());
+  if (synthetic) notes.emplace_back("The training is synthetic: it was never recorded.");
+  if (is_synthetic(done.filler_source))
+    notes.emplace_back("The filler is synthetic: it was never recorded.");
+  if (done.training_kind == trace_kind::cpu) {
+    notes.emplace_back(
+        "The training ran on a CPU; its operators are played as if they were GPU kernels.");
+  } else if (done.training_kind == trace_kind::operations) {
+    notes.emplace_back(
+        "The timeline has no kernels: operations are played as runs of equal ones, and the gaps "
+        "between them as idle, though a receive may spin there.");
+  } else if (!synthetic) {
+    notes.emplace_back(
+        "Profiling widens host gaps, so the job may have fewer bubbles than its trace.");
+  }
+  if (first.unexplained_share > 0.05) {
+    notes.push_back(fmt::format(
+        "For {} of the trace, queued work waits for something that was not recorded. Replay takes "
+        "that for a wait on an event; if kernels are missing from the trace, the gain is smaller.",
+        format_share(first.unexplained_share)));
+  }
+  if (result_for(done, strategy::tgs) != nullptr && first.mean_step > 1s) {
+    notes.emplace_back(
+        "Steps of over a second upset the 5 s samples of TGS, so do not quote a ratio to it.");
+  }
+  return notes;
+}
+
+report::page page_of(const study& done) {
+  report::page page{.title = "specinf replay",
+                    .subtitle = subtitle_of(done),
+                    .verdict = verdict_on(done),
+                    .histogram = histogram_of(done.job.training.front()),
+                    .charts = {chart_of(done)},
+                    .tables = {table_of(done)},
+                    .notes = notes_on(done)};
+  for (const outcome& each : done.results) {
+    if (each.first_rank.steps > 0) page.timelines.push_back(timeline_of(done.job, each));
+  }
+  return page;
+}
+
+}  // namespace specinf::replay

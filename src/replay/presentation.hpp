@@ -1,0 +1,16 @@
+#pragma once
+
+#include "replay/study.hpp"
+#include "report/html_page.hpp"
+
+namespace specinf::replay {
+
+inline constexpr std::array<std::string_view, 2> sharing_names{"timeslice", "mps"};
+inline constexpr std::array<std::string_view, 2> delay_names{"push", "absorb"};
+
+/// What a reader must know before trusting the figures.
+[[nodiscard]] std::vector<std::string> notes_on(const study& done);
+[[nodiscard]] report::page page_of(const study& done);
+[[nodiscard]] std::string json_of(const study& done);
+
+}  // namespace specinf::replay

@@ -1,0 +1,96 @@
+#include "replay/rank.hpp"
+
+#include <algorithm>
+
+namespace specinf::replay {
+namespace {
+
+std::size_t filler_count(const gate_site& site) {
+  return site.job.filler && site.rule.which != strategy::exclusive ? site.job.instances : 0;
+}
+
+std::unique_ptr<gate> make_gate(const gate_site& site) {
+  switch (site.rule.which) {
+    case strategy::predictive:
+    case strategy::tokens:
+    case strategy::tgs:
+      return make_core_gate(site);
+    case strategy::reactive:
+      return make_reactive_gate(site);
+    case strategy::clairvoyant:
+      return make_clairvoyant_gate(site);
+    default:
+      return std::make_unique<gate>();
+  }
+}
+
+}  // namespace
+
+rank::rank(const gate_site& site)
+    : job_(site.job),
+      device_(job_.script_for(site.rank), job_.constants, site.rank, filler_count(site),
+              site.first_step),
+      gate_(make_gate(site)),
+      fillers_(filler_count(site)) {
+  for (std::size_t i = 0; i < fillers_.size(); ++i) {
+    const std::vector<filler_launch>& launches = job_.filler->launches;
+    const double along = chance(job_.constants.seed + 2, site.rank * max_instances + i);
+    fillers_[i].next = &launches[static_cast<std::size_t>(along * launches.size())];
+  }
+}
+
+void rank::record(recording* target) {
+  recording_ = target;
+  if (recording_ != nullptr) recording_->samples.push_back({device_.at()});
+}
+
+void rank::launch_all_due(std::size_t index) {
+  filler_host& host = fillers_[index];
+  const nanos now = device_.now();
+  if (host.draining && device_.backlog(index) == 0ns) {
+    host.draining = false;
+    host.ready_at = now + host.next->gap;
+  }
+  while (host.ready_at <= now) {
+    const gate::answer given = gate_->ask(index, *host.next, device_);
+    host.wakes_on_offer = given.on_offer;
+    if (!given.admitted) {
+      host.ready_at = given.retry_at;
+      return;
+    }
+    const nanos before = device_.submitted(index);
+    device_.submit(index, host.next->work);
+    if (recording_ != nullptr) {
+      recording_->launches.push_back(
+          {now, index, host.next->name, before, device_.submitted(index)});
+    }
+    const std::vector<filler_launch>& launches = job_.filler->launches;
+    host.next = host.next == &launches.back() ? launches.data() : host.next + 1;
+    host.draining = host.next->after_drain;
+    host.ready_at = host.draining ? forever : now + host.next->gap;
+  }
+}
+
+void rank::run_to_meeting() {
+  while (!device_.at_meeting()) {
+    const moment from = device_.at();
+    if (from.now >= attend_at_) {
+      const gate::round done = gate_->attend(from.now);
+      attend_at_ = done.next;
+      for (filler_host& host : fillers_) {
+        if (!done.offered || !host.wakes_on_offer) continue;
+        host.ready_at = std::min(host.ready_at, from.now + job_.constants.wake_up);
+      }
+    }
+    nanos until = attend_at_;
+    for (std::size_t i = 0; i < fillers_.size(); ++i) {
+      launch_all_due(i);
+      until = std::min(until, fillers_[i].ready_at);
+    }
+    device_.advance(until);
+    gate_->follow(from, device_.at());
+    if (recording_ != nullptr) recording_->samples.push_back({device_.at(), read().window_open});
+  }
+}
+
+}  // namespace specinf::replay

@@ -1,0 +1,167 @@
+#include "replay/run.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <future>
+#include <thread>
+
+#include "replay/rank.hpp"
+
+namespace specinf::replay {
+namespace {
+
+constexpr std::size_t ranks_per_thread = 32;
+
+/// Sums over ranks.
+struct totals {
+  nanos undelayed{};
+  nanos served{};
+  nanos charged{};
+  nanos bubbles_seen{};
+  double markers = 0;
+  double polls = 0;
+  bool warming_up = false;
+};
+
+/// Between two meetings ranks do not affect each other, so each runs by itself, on any thread.
+class coupled_ranks {
+ public:
+  coupled_ranks(const scenario& job, const plan& rule, std::uint64_t first_step)
+      : threads_(std::min<std::size_t>(job.ranks / ranks_per_thread,
+                                       std::thread::hardware_concurrency())) {
+    ranks_.reserve(job.ranks);
+    for (std::size_t i = 0; i < job.ranks; ++i) {
+      ranks_.emplace_back(gate_site{job, rule, i, first_step});
+    }
+  }
+
+  void run_step() {
+    for (bool ended = false; !ended;) {
+      run_to_meeting();
+      ended = ranks_.front().gpu().at_step_end();
+      delay_ = -forever;
+      for (const rank& each : ranks_) delay_ = std::max(delay_, each.gpu().delay());
+      for (rank& each : ranks_) each.gpu().leave_meeting(delay_ - each.gpu().delay());
+    }
+  }
+
+  [[nodiscard]] nanos delay() const { return delay_; }
+  [[nodiscard]] rank& first() { return ranks_.front(); }
+
+  [[nodiscard]] totals sum() const {
+    totals all;
+    for (const rank& each : ranks_) {
+      const gate::readings read = each.read();
+      all.undelayed += each.gpu().now() - each.gpu().delay();
+      for (const nanos served : each.gpu().at().served) all.served += served;
+      all.charged += read.charged;
+      all.bubbles_seen += read.bubbles_seen;
+      all.markers += static_cast<double>(read.markers);
+      all.polls += static_cast<double>(read.polls);
+      all.warming_up |= read.warming_up;
+    }
+    return all;
+  }
+
+ private:
+  void run_to_meeting() {
+    std::atomic<std::size_t> next{0};
+    const auto work = [this, &next] {
+      for (std::size_t i = next++; i < ranks_.size(); i = next++) ranks_[i].run_to_meeting();
+    };
+    std::vector<std::future<void>> helpers;
+    for (std::size_t i = 1; i < threads_; ++i)
+      helpers.push_back(std::async(std::launch::async, work));
+    work();
+    for (std::future<void>& helper : helpers) helper.get();
+  }
+
+  std::size_t threads_;
+  std::vector<rank> ranks_;
+  nanos delay_{};
+};
+
+/// `mps` and `mig` are co-execution on a device that is set up otherwise.
+scenario set_up_for(scenario job, strategy which) {
+  if (which == strategy::mps) job.constants.mode = sharing::mps;
+  if (which != strategy::mig) return job;
+  job.constants.mode = sharing::partition;
+  job.instances = std::min<std::size_t>(job.instances, filler_slices);
+  const int slices = filler_slices / static_cast<int>(job.instances);
+  if (job.filler) job.filler = on_slices(*job.filler, slices);
+  return job;
+}
+
+double bubble_share(const scenario& job, std::uint64_t first_step, std::uint64_t steps) {
+  nanos bubbles{};
+  nanos all{};
+  for (std::size_t rank = 0; rank < job.ranks; ++rank) {
+    for (std::uint64_t i = first_step; i < first_step + steps; ++i) {
+      const step& drawn = job.script_for(rank).drawn(job.constants.seed, i);
+      bubbles += drawn.bubble_time;
+      all += drawn.length;
+    }
+  }
+  return bubbles / all;
+}
+
+outcome run_as_set_up(const scenario& job, const plan& rule, const run_options& options) {
+  // All measure the same steps, so a policy that learns nothing starts at the first of them.
+  const bool learns = rule.which == strategy::predictive || rule.which == strategy::reactive ||
+                      rule.which == strategy::tgs;
+  std::uint64_t step_index = learns ? 0 : job.warm_up_steps;
+  coupled_ranks ranks(job, rule, step_index);
+  const auto count = static_cast<double>(job.ranks);
+  const nanos mean_step = job.training.front().mean_step;
+  const bool awaits_tgs = rule.which == strategy::tgs && job.filler && job.warm_up_steps > 0;
+  while (step_index < job.warm_up_steps || (awaits_tgs && ranks.sum().warming_up &&
+                                            ranks.first().gpu().now() < longest_tgs_warm_up)) {
+    ranks.run_step();
+    ++step_index;
+  }
+
+  const totals start = ranks.sum();
+  const nanos delay_before = ranks.delay();
+  outcome result{.rule = rule, .warm_up = start.undelayed / count + delay_before};
+  result.warmed_up = !start.warming_up;
+  if (result.warm_up > 0ns) result.warm_up_slowdown = delay_before / (start.undelayed / count);
+
+  std::uint64_t steps = job.steps;
+  if (awaits_tgs) steps = std::max(steps, static_cast<std::uint64_t>(shortest_tgs_run / mean_step));
+  result.first_rank.first_step = step_index;
+  if (options.recorded_steps > 0) ranks.first().record(&result.first_rank);
+  const nanos hopeless = mean_step * static_cast<double>(steps) * options.give_up_above;
+  while (result.steps < steps && ranks.delay() - delay_before <= hopeless) {
+    ranks.run_step();
+    if (++result.steps == options.recorded_steps) ranks.first().record(nullptr);
+  }
+  result.first_rank.steps = std::min(result.steps, options.recorded_steps);
+
+  const totals end = ranks.sum();
+  const nanos undelayed = (end.undelayed - start.undelayed) / count;
+  const nanos delay = ranks.delay() - delay_before;
+  result.elapsed = undelayed + delay;
+  result.slowdown = std::abs(delay.count()) < 1 ? 0 : delay / undelayed;
+  result.bubble_share = bubble_share(job, step_index, result.steps);
+  const nanos device_time = result.elapsed * count;
+  if (job.filler)
+    result.offline_share = (end.served - start.served) / job.filler->duty() / device_time;
+  result.charged_share = (end.charged - start.charged) / (undelayed * count);
+  result.seen_bubble_share = (end.bubbles_seen - start.bubbles_seen) / device_time;
+  result.markers_per_step =
+      (end.markers - start.markers) / count / static_cast<double>(result.steps);
+  result.polls_per_second = (end.polls - start.polls) / (device_time / 1s);
+  return result;
+}
+
+}  // namespace
+
+outcome run(const scenario& job, const plan& rule, const run_options& options) {
+  if (rule.which != strategy::mps && rule.which != strategy::mig) {
+    return run_as_set_up(job, rule, options);
+  }
+  return run_as_set_up(set_up_for(job, rule.which), rule, options);
+}
+
+}  // namespace specinf::replay

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "replay/recording.hpp"
+#include "replay/scenario.hpp"
+
+namespace specinf::replay {
+
+/// TGS is measured from when every rank has left its slow start, but no later than this.
+inline constexpr duration longest_tgs_warm_up = 10min;
+/// TGS acts every 5 s, so it is measured for at least this long.
+inline constexpr duration shortest_tgs_run = 2min;
+
+/// Of the measured steps, and the mean over ranks, unless it says otherwise.
+struct outcome {
+  plan rule;
+  double slowdown = 0;
+  double offline_share = 0;  ///< Of all instances together.
+  double bubble_share = 0;   ///< With nothing filling.
+  std::uint64_t steps = 0;
+  nanos elapsed{};
+  nanos warm_up{};
+  double warm_up_slowdown = 0;
+  bool warmed_up = true;
+
+  // From the production core, where the policy uses it.
+  double charged_share = 0;
+  double seen_bubble_share = 0;
+  double markers_per_step = 0;
+  double polls_per_second = 0;
+
+  recording first_rank;
+};
+
+struct run_options {
+  std::uint64_t recorded_steps = 0;
+  double give_up_above = 1e9;  ///< Stops early once the slowdown is sure to be higher.
+};
+
+/// One run of one policy. Ranks meet at their collectives, where each takes on the largest delay.
+[[nodiscard]] outcome run(const scenario& job, const plan& rule, const run_options& options = {});
+
+}  // namespace specinf::replay

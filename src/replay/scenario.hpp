@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string_view>
+
+#include "core/settings.hpp"
+#include "replay/filler_script.hpp"
+#include "replay/training_script.hpp"
+
+namespace specinf::replay {
+
+/// A job, its filler and the device: all that policies have in common.
+struct scenario {
+  std::vector<training_script> training;  ///< Spread evenly over the ranks.
+  std::optional<filler_script> filler;
+  model constants;
+  std::size_t ranks = 1;
+  std::size_t instances = 1;  ///< Of the filler, on each device.
+  double max_slowdown = 0.01;
+  std::uint64_t warm_up_steps = 0;
+  std::uint64_t steps = 1;  ///< That are measured.
+
+  [[nodiscard]] const training_script& script_for(std::size_t rank) const {
+    return training[rank * training.size() / ranks];
+  }
+};
+
+enum class strategy : std::uint8_t {
+  predictive,
+  clairvoyant,
+  reactive,
+  tokens,
+  tgs,
+  coexec,
+  mps,
+  mig,
+  exclusive,
+};
+
+inline constexpr std::array<std::string_view, 9> strategy_names{
+    "predictive", "clairvoyant", "reactive", "tokens", "tgs", "coexec", "mps", "mig", "exclusive"};
+
+[[nodiscard]] constexpr std::string_view name_of(strategy which) noexcept {
+  return strategy_names[static_cast<std::size_t>(which)];
+}
+
+/// A policy with its own constants.
+struct plan {
+  strategy which = strategy::predictive;
+  token_settings tokens{};
+  /// `reactive` waits this long after a window has opened.
+  duration hold_off{};
+  /// `clairvoyant` asks for so much filler time for each unit of delay: the low price while it is
+  /// within its budget, and the high one otherwise. Unless `capped`, it may break the limit.
+  double low_price = 1;
+  double high_price = 1;
+  bool capped = true;
+  /// `clairvoyant` leaves shorter bubbles alone.
+  duration shortest_bubble{};
+};
+
+}  // namespace specinf::replay

@@ -1,0 +1,110 @@
+#include "replay/study.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "common/error.hpp"
+#include "common/text.hpp"
+#include "replay/synthetic.hpp"
+#include "replay/tuning.hpp"
+
+namespace specinf::replay {
+namespace {
+
+constexpr std::size_t most_ranks_for_all_policies = 16;
+constexpr duration longest_run = 6h;
+
+std::vector<training_input> read_training(const std::vector<std::string>& sources) {
+  if (std::any_of(sources.begin(), sources.end(), is_synthetic)) {
+    if (sources.size() > 1) throw input_error("a synthetic workload is a whole job: give it alone");
+    return synthetic_training(sources.front());
+  }
+  std::vector<training_input> inputs;
+  for (trace& each : read_traces(sources)) inputs.push_back({std::move(each)});
+  return inputs;
+}
+
+trace read_filler(const std::string& source) {
+  if (is_synthetic(source)) return synthetic_filler(source);
+  std::vector<trace> found = read_traces({source});
+  if (found.size() > 1) {
+    throw input_error(printable(source) + " holds " + std::to_string(found.size()) +
+                      " traces, and a filler is one process; name one profiler trace");
+  }
+  return std::move(found.front());
+}
+
+std::uint64_t steps_in(duration span, nanos step, double least, double most) {
+  return static_cast<std::uint64_t>(std::clamp(std::ceil(span / step), least, most));
+}
+
+void set_length(scenario& job, const request& asked) {
+  const nanos step = job.training.front().mean_step;
+  job.warm_up_steps =
+      asked.as_recorded ? 0 : asked.warm_up_steps.value_or(steps_in(5s, step, 8, 1000));
+  job.steps = asked.as_recorded ? 1 : asked.steps.value_or(steps_in(20s, step, 12, 4000));
+  if (step * static_cast<double>(job.warm_up_steps + job.steps) > longest_run) {
+    throw input_error("replay covers at most 6 hours of training; lower --steps or --warm-up");
+  }
+}
+
+std::vector<strategy> default_policies(const scenario& job) {
+  if (!job.filler) return {strategy::exclusive};
+  if (job.ranks > most_ranks_for_all_policies) return {strategy::predictive};
+  std::vector<strategy> all;
+  for (std::size_t i = 0; i < strategy_names.size(); ++i) all.push_back(static_cast<strategy>(i));
+  return all;
+}
+
+/// The corner with the most throughput within the limit, or else the one closest to it.
+token_settings best_tokens(const std::vector<outcome>& frontier, double limit) {
+  token_settings best = frontier.empty() ? token_settings{} : frontier.front().rule.tokens;
+  for (const outcome& each : frontier) {
+    if (each.slowdown <= limit) best = each.rule.tokens;
+  }
+  return best;
+}
+
+}  // namespace
+
+study carry_out(const request& asked) {
+  if (asked.as_recorded && (asked.steps || asked.warm_up_steps)) {
+    throw input_error("--as-recorded plays the trace once; leave out --steps and --warm-up");
+  }
+  const std::vector<training_input> inputs = read_training(asked.train);
+  study done{.training_kind = inputs.front().recorded.kind};
+  for (const training_input& each : inputs) {
+    std::vector<std::string>& sources = done.training_sources;
+    if (sources.empty() || sources.back() != each.recorded.file)
+      sources.push_back(each.recorded.file);
+  }
+
+  scenario& job = done.job;
+  job.constants = asked.constants;
+  if (asked.as_recorded) job.constants.jitter = 0;
+  job.training = scripts_of(inputs, job.constants.transfer_share,
+                            asked.as_recorded ? cutting::whole : cutting::by_step);
+  if (!asked.offline.empty()) {
+    const trace filler = read_filler(asked.offline);
+    done.filler_source = filler.file;
+    job.filler = filler_script_of(filler);
+  }
+  job.ranks = asked.ranks.value_or(std::min(inputs.size(), most_ranks));
+  job.instances = asked.instances;
+  job.max_slowdown = asked.max_slowdown;
+  set_length(job, asked);
+
+  const std::uint64_t recorded_steps =
+      asked.wants_timeline ? steps_in(50ms, job.training.front().mean_step, 2, 10) : 0;
+  for (const strategy which : asked.policies.empty() ? default_policies(job) : asked.policies) {
+    plan rule{.which = which, .shortest_bubble = asked.shortest_bubble};
+    if (which == strategy::tokens && asked.tune_tokens && job.filler) {
+      done.tokens_frontier = tokens_frontier(job);
+      rule.tokens = best_tokens(done.tokens_frontier, job.max_slowdown);
+    }
+    done.results.push_back(evaluate(job, rule, recorded_steps));
+  }
+  return done;
+}
+
+}  // namespace specinf::replay

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "replay/run.hpp"
+
+namespace specinf::replay {
+
+inline constexpr std::size_t most_ranks = 4096;
+
+/// What a user asks for. Unset values are chosen to suit the traces.
+struct request {
+  std::vector<std::string> train;  ///< Paths, or one synthetic workload.
+  std::string offline;             ///< Likewise. Empty for no filler.
+  std::vector<strategy> policies;
+  model constants;
+  double max_slowdown = 0.01;
+  std::size_t instances = 1;
+  std::optional<std::size_t> ranks;
+  std::optional<std::uint64_t> steps;
+  std::optional<std::uint64_t> warm_up_steps;
+  duration shortest_bubble{};
+  bool as_recorded = false;
+  bool tune_tokens = false;
+  bool wants_timeline = false;
+};
+
+struct study {
+  scenario job;
+  std::vector<std::string> training_sources;
+  std::string filler_source;
+  trace_kind training_kind = trace_kind::gpu;
+  std::vector<outcome> results;
+  std::vector<outcome> tokens_frontier;  ///< If it was tuned.
+};
+
+/// Reads the inputs and runs each policy. Throws `input_error`.
+[[nodiscard]] study carry_out(const request& asked);
+
+}  // namespace specinf::replay

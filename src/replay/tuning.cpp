@@ -1,0 +1,117 @@
+#include "replay/tuning.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace specinf::replay {
+namespace {
+
+/// Searches use a quarter of the steps.
+scenario shortened(scenario job) {
+  job.steps = std::max<std::uint64_t>(job.steps / 4, std::min<std::uint64_t>(job.steps, 3));
+  return job;
+}
+
+/// Bisects for the price of delay at which the limit is just kept.
+plan priced(const scenario& job, plan rule) {
+  constexpr int halvings = 6;
+  const scenario trial = shortened(job);
+  double low = 0.5;
+  double high = 2048;
+  for (int i = 0; i < halvings; ++i) {
+    plan probe = rule;
+    probe.capped = false;
+    const double price = probe.low_price = probe.high_price = std::sqrt(low * high);
+    const outcome seen = run(trial, probe, {.give_up_above = 2 * job.max_slowdown});
+    (seen.slowdown > job.max_slowdown ? low : high) = price;
+  }
+  rule.low_price = low;
+  rule.high_price = high * high / low;  // One notch to spare, as the search saw only some steps.
+  return rule;
+}
+
+outcome best_reactive(const scenario& job, plan rule, const run_options& options) {
+  std::optional<outcome> best;
+  const auto merit = [&job](const outcome& each) {
+    return each.slowdown <= job.max_slowdown ? each.offline_share : -each.slowdown;
+  };
+  for (const duration hold_off : {0us, 300us, 1000us, 3000us, 10000us}) {
+    rule.hold_off = hold_off;
+    outcome seen = run(job, rule, options);
+    if (!best || merit(seen) > merit(*best)) best = std::move(seen);
+    if (hold_off == 0us && best->slowdown < 0.8 * job.max_slowdown) break;
+  }
+  return *best;
+}
+
+/// The corners of the concave hull over the runs and the origin, while it rises.
+std::vector<outcome> upper_hull(std::vector<outcome> runs) {
+  std::stable_sort(runs.begin(), runs.end(),
+                   [](const outcome& a, const outcome& b) { return a.slowdown < b.slowdown; });
+  std::vector<outcome> hull;
+  const outcome origin;
+  for (outcome& next : runs) {
+    if (next.offline_share <= (hull.empty() ? 0 : hull.back().offline_share)) continue;
+    while (!hull.empty()) {
+      const outcome& a = hull.size() > 1 ? hull[hull.size() - 2] : origin;
+      const outcome& b = hull.back();
+      if ((b.offline_share - a.offline_share) * (next.slowdown - a.slowdown) >=
+          (next.offline_share - a.offline_share) * (b.slowdown - a.slowdown)) {
+        break;
+      }
+      hull.pop_back();
+    }
+    hull.push_back(std::move(next));
+  }
+  return hull;
+}
+
+token_settings tokens_with(std::int64_t alpha, double limit, bool ramps) {
+  token_settings constants{.alpha = alpha, .beta = alpha, .high_limit = limit};
+  constants.low_limit = constants.seed = limit;
+  if (ramps) {
+    constants.beta = alpha + 2;
+    constants.low_limit = limit / 4;
+    constants.seed = limit / 16;
+  }
+  return constants;
+}
+
+}  // namespace
+
+outcome evaluate(const scenario& job, plan rule, std::uint64_t recorded_steps) {
+  const run_options options{.recorded_steps = recorded_steps};
+  if (job.filler && rule.which == strategy::reactive) return best_reactive(job, rule, options);
+  if (job.filler && rule.which == strategy::clairvoyant) rule = priced(job, rule);
+  return run(job, rule, options);
+}
+
+std::vector<outcome> tokens_frontier(const scenario& job) {
+  double blocks = 0;
+  for (const filler_launch& each : job.filler->launches) blocks += static_cast<double>(each.blocks);
+  const double full_speed = blocks * (token_settings{}.period / job.filler->alone);
+
+  const scenario trial = shortened(job);
+  const run_options options{.give_up_above = 10 * job.max_slowdown};
+  std::vector<outcome> tried;
+  for (const std::int64_t alpha : {0, 1, 2, 4, 8, 16, 32}) {
+    for (const bool ramps : {false, true}) {
+      for (const double speed : {8.0, 2.0, 1.0, 0.7, 0.4, 0.2, 0.05}) {
+        const plan rule{strategy::tokens, tokens_with(alpha, speed * full_speed, ramps)};
+        tried.push_back(run(trial, rule, options));
+        if (tried.back().slowdown < job.max_slowdown / 4) break;
+      }
+    }
+    if (tried.back().offline_share == 0) break;
+  }
+
+  std::vector<outcome> finalists;
+  int past_limit = 0;
+  for (const outcome& corner : upper_hull(std::move(tried))) {
+    finalists.push_back(run(job, corner.rule));
+    if (finalists.back().slowdown > job.max_slowdown && ++past_limit == 2) break;
+  }
+  return upper_hull(std::move(finalists));
+}
+
+}  // namespace specinf::replay

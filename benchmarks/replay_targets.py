@@ -1,0 +1,132 @@
+"""Replays `predictive` on the public traces and compares it with its targets.
+
+On every pair it should keep slowdown within 1%, and get 95% of what `tokens` gets when tuned to the
+same slowdown. Its offline share should be 85% of `clairvoyant`'s in the geometric mean, 65% on the
+worst pair, and 80% in the mean with a filler of 2 ms kernels. All figures come from a model.
+"""
+
+import json
+import shlex
+from itertools import product
+from pathlib import Path
+
+from replay_grid import (
+    BUSY,
+    FILLERS,
+    LIMIT,
+    LONG_KERNELS,
+    SHARING,
+    TRAINING,
+    Replayer,
+    Result,
+    argument_parser,
+    geometric_mean,
+    ratio,
+    share_of,
+    tokens_at,
+)
+
+Pair = tuple[str, str, str]  # Sharing, training, filler.
+
+
+def measure(replayer: Replayer, pair: Pair, baselines: dict[str, Result]) -> Result:
+    sharing, train, filler = pair
+    key = " ".join([*pair, *replayer.options])
+    if key not in baselines:
+        policies = "clairvoyant,reactive"
+        if train in TRAINING and filler in FILLERS:
+            policies += ",tokens"
+        options = ["--sharing", sharing, "--policy", policies, "--tune-tokens"]
+        baselines[key] = replayer.run(train, filler, *options)
+    ours = replayer.run(train, filler, "--sharing", sharing, "--policy", "predictive")
+    return baselines[key] | {"predictive": ours["predictive"]}
+
+
+def of_tokens(results: Result) -> float:
+    ours = results["predictive"]
+    return ratio(ours["offline_share"], tokens_at(results["tokens_frontier"], ours["slowdown"]))
+
+
+def print_pairs(measured: dict[Pair, Result]) -> None:
+    print(
+        f"{'sharing':10}{'training':18}{'filler':7}{'slowdown':>9}{'charged':>9}{'share':>7}"
+        f"{'bound':>7}{'of bound':>9}{'reactive':>9}{'of tokens':>10}{'markers':>8}{'polls/s':>8}"
+    )
+    for (sharing, train, filler), results in measured.items():
+        ours = results["predictive"]
+        tokens = f"{min(of_tokens(results), 99.99):.0%}" if "tokens" in results else ""
+        print(
+            f"{sharing:10}{train:18}{filler:7}{ours['slowdown']:8.2%}"
+            f"{'!' if ours['slowdown'] > LIMIT else ' '}{ours['charged_share']:9.2%}"
+            f"{ours['offline_share']:7.1%}{results['clairvoyant']['offline_share']:7.1%}"
+            f"{share_of(results, 'predictive', 'clairvoyant'):9.0%}"
+            f"{share_of(results, 'reactive', 'clairvoyant'):9.0%}{tokens:>10}"
+            f"{ours['markers_per_step']:8.0f}{ours['polls_per_s']:8.0f}"
+        )
+    print(
+        "'charged' is the guard's account of the slowdown. 'bound' is clairvoyant's offline share;"
+        "\n'reactive' is that gate's share of the bound. Markers are for each step."
+    )
+
+
+def check(what: str, value: float, target: float, *, at_most: bool = False) -> None:
+    met = value <= target if at_most else value >= target
+    print(f"  {what:44}{value:8.2%}  target {target:4.0%}  {'met' if met else 'MISSED'}")
+
+
+def print_summary(sharing: str, measured: dict[Pair, Result]) -> None:
+    def among(trainings: dict[str, str], fillers: dict[str, str]) -> list[Result]:
+        pairs = product([sharing], trainings, fillers)
+        return [measured[pair] for pair in pairs if pair in measured]
+
+    def of_bound(chosen: list[Result], policy: str = "predictive") -> list[float]:
+        return [share_of(results, policy, "clairvoyant") for results in chosen]
+
+    def check_slowdown(what: str, chosen: list[Result]) -> None:
+        check(what, max(each["predictive"]["slowdown"] for each in chosen), LIMIT, at_most=True)
+
+    print(f"\n{sharing}:")
+    if pairs := among(TRAINING, FILLERS):
+        check_slowdown("largest slowdown", pairs)
+        check("share of the bound, geometric mean", geometric_mean(of_bound(pairs)), 0.85)
+        check("share of the bound, worst pair", min(of_bound(pairs)), 0.65)
+        check("share of tuned tokens, worst pair", min(map(of_tokens, pairs)), 0.95)
+    if pairs := among(TRAINING, LONG_KERNELS):
+        check_slowdown("2 ms kernels: largest slowdown", pairs)
+        check("2 ms kernels: share of the bound, mean", geometric_mean(of_bound(pairs)), 0.80)
+        reactive = geometric_mean(of_bound(pairs, "reactive"))
+        print(f"  {'2 ms kernels: the same for reactive':44}{reactive:8.2%}")
+    if pairs := among(BUSY, FILLERS | LONG_KERNELS):
+        check_slowdown("busy-v100: largest slowdown", pairs)
+
+
+def main() -> None:
+    trainings, fillers = [*TRAINING, *BUSY], [*FILLERS, *LONG_KERNELS]
+    parser = argument_parser(__doc__)
+    add = parser.add_argument
+    add("--train", nargs="+", choices=trainings, default=trainings)
+    add("--filler", nargs="+", choices=fillers, default=fillers)
+    add("--sharing", nargs="+", choices=SHARING, default=SHARING)
+    add("--quick", action="store_true", help="one rank, and neither vit nor busy-v100")
+    add("--options", default="", help="for every replay, as in --options='--seed 2'")
+    add("--baselines", type=Path, metavar="FILE", help="keep the baselines there, and reuse them")
+    arguments = parser.parse_args()
+
+    options = shlex.split(arguments.options) + (["--ranks", "1"] if arguments.quick else [])
+    replayer = Replayer(arguments, options)
+    pairs: list[Pair] = list(product(arguments.sharing, arguments.train, arguments.filler))
+    if arguments.quick:
+        pairs = [pair for pair in pairs if pair[1] not in BUSY and pair[2] != "vit"]
+    kept: Path | None = arguments.baselines
+    baselines = json.loads(kept.read_text()) if kept and kept.exists() else {}
+    measured = replayer.each(pairs, lambda pair: measure(replayer, pair, baselines))
+    if kept:
+        kept.write_text(json.dumps(baselines))
+
+    print_pairs(measured)
+    for sharing in arguments.sharing:
+        print_summary(sharing, measured)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,5 @@
+add_library(specinf_agent STATIC
+  claims.cpp client.cpp device_state.cpp folder.cpp node.cpp server.cpp status_document.cpp)
+target_link_libraries(specinf_agent
+  PUBLIC specinf_board specinf_common
+  PRIVATE nlohmann_json::nlohmann_json)

@@ -8,7 +8,10 @@ namespace specinf {
 /// the remedy, if it cannot be used.
 [[nodiscard]] std::filesystem::path prepare_runtime_folder();
 
-/// Opens or makes a file there, close-on-exec, for everyone who may use the folder. Throws.
+/// Lets everyone who may use the folder use this file in it, whatever the umask is.
+void share_like_folder(const std::filesystem::path& file);
+
+/// Opens or makes such a file, close-on-exec. Throws.
 [[nodiscard]] int open_in_folder(const std::filesystem::path& file);
 
 }  // namespace specinf

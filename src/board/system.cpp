@@ -41,6 +41,12 @@ descriptor above_standard_streams(descriptor file) noexcept {
   return descriptor{::fcntl(file.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1)};
 }
 
+duration processor_time(clockid_t clock) noexcept {
+  timespec used{};
+  ::clock_gettime(clock, &used);
+  return used.tv_sec * 1s + used.tv_nsec * 1ns;
+}
+
 void futex_wait(const void* word, std::uint32_t expected, duration at_most) noexcept {
   const kept_errno kept;
   const timespec timeout = as_timespec(at_most);

@@ -15,6 +15,9 @@ namespace specinf {
 
 [[nodiscard]] inline time_point clock_now() noexcept { return std::chrono::steady_clock::now(); }
 
+/// `clock` is the process's or the calling thread's CPU-time clock.
+[[nodiscard]] duration processor_time(clockid_t clock) noexcept;
+
 /// Our calls must leave the program's `errno` as it was.
 class kept_errno {
  public:

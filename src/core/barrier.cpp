@@ -211,7 +211,7 @@ void barrier::launch(const launch_request& request, time_point start) noexcept {
   last_known_ = request.known;
   own_.busy_until.set(start + request.cost);
   own_.turn.add(request.cost);
-  own_.launches.add(1);
+  if (request.blocks > 0) own_.launches.add(1);
   own_.worked.add(request.cost);
 }
 

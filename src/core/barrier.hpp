@@ -20,9 +20,9 @@ struct device_view {
 };
 
 struct launch_request {
-  duration cost{};     ///< From `kernel_costs`.
-  bool known = false;  ///< If not, nothing follows it until it is confirmed.
-  std::uint64_t blocks = 1;
+  duration cost{};           ///< From `kernel_costs`.
+  bool known = false;        ///< If not, nothing follows it until it is confirmed.
+  std::uint64_t blocks = 1;  ///< None for a copy or a fill, which is no launch.
 };
 
 struct verdict {

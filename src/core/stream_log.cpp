@@ -33,7 +33,7 @@ stream_log::marker_number stream_log::before(const stream_work& work, time_point
   unmarked_ = std::max(unmarked_, work.kind);
   queued_.add(1);
   if (work.kind != work_kind::wait) {
-    launches_.add(1);
+    if (work.blocks > 0) launches_.add(1);
     blocks_.add(work.blocks);
     if (device_.shows_launches_) device_.state_.last_launch.set(now);
   }

@@ -22,8 +22,8 @@ enum class work_kind : std::uint8_t {
 
 struct stream_work {
   work_kind kind = work_kind::compute;
-  std::uint64_t name = 0;  ///< `hash_of` the kernel's name.
-  std::uint64_t blocks = 0;
+  std::uint64_t name = 0;          ///< `hash_of` the kernel's name.
+  std::uint64_t blocks = 0;        ///< None for a copy or a fill, which is no launch.
   bool overlaps_previous = false;  ///< A programmatic dependent launch: no marker goes before it.
 };
 

@@ -1,0 +1,170 @@
+#include "agent/device_state.hpp"
+
+#include "common/text.hpp"
+#include "common/units.hpp"
+
+namespace specinf {
+namespace {
+
+constexpr double least_bubble_share = 0.01;
+
+struct finding {
+  std::string_view state;
+  std::string reason;
+};
+
+std::string text_on(const published<board_text>& slot) {
+  board_text text;
+  return slot.load(text) ? printable(text.view()) : "";
+}
+
+std::string oversized_kernel(const tenant_board& board) {
+  return "'" + text_on(board.oversized_kernel) + "' takes " +
+         format_duration(board.oversized_cost.get()) +
+         " and fits no window, so it runs only as the slowdown limit pays for it";
+}
+
+finding not_attached(const claim& waiting, const device_id& device) {
+  return {"not_attached",
+          "'" + printable(waiting.command) + "' (pid " + std::to_string(waiting.pid) +
+              ") has claimed it, and no trainer has attached, so nothing fills it. " +
+              (device.kind == device_kind::cpu
+                   ? "A trainer attaches at its first PyTorch operator; python -I, -E and -S and "
+                     "static programs never do."
+                   : "A trainer attaches at its first launch on this GPU; a program that clears "
+                     "LD_PRELOAD never does.")};
+}
+
+/// Why a filler that has launched nothing lately is at rest.
+std::string why_held(const node& known, const tenant& trainer, const tenant& filler) {
+  const tenant_board& board = *filler.board;
+  if (board.held_since.get() == time_point{}) return "The filler has no work to launch.";
+  if (filler.trainers.size() > max_tenants) {
+    return "The filler spans more than " + std::to_string(max_tenants) +
+           " trainers. Start it with --per-device.";
+  }
+  if (const claim* waiting = known.unattached_claim(filler.hello.device)) {
+    return "The filler also reaches the devices of '" + printable(waiting->command) +
+           "', which has not attached. Start it with --per-device.";
+  }
+  if (board.filler.wanted.get() > 0ns) {
+    return "The filler's " + oversized_kernel(board) +
+           ". Use smaller batches, or raise --max-slowdown.";
+  }
+  if (filler.trainers.size() > 1) {
+    return "The filler shares its device with " + std::to_string(filler.trainers.size()) +
+           " trainers, and runs only when all are idle at once. Use 'train --pin' and 'offline "
+           "--per-device'.";
+  }
+  if (trainer.hello.chosen.rule != policy::predictive) {
+    return "The policy '" + std::string{name_of(trainer.hello.chosen.rule)} + "' admits nothing.";
+  }
+  return trainer.keeper->exhausted()
+             ? "The slowdown budget is spent. Filling resumes as it accrues; see --max-slowdown."
+             : "The bubbles are too short or too irregular to fill within the limit.";
+}
+
+finding with_trainer(const node& known, const device_state& device, time_point now) {
+  for (const tenant* trainer : device.trainers) {
+    if (trainer->board->stepped_aside.get() == 0) continue;
+    return {"stepped_aside",
+            "The trainer stepped aside, so nothing fills it: " + text_on(trainer->board->remark)};
+  }
+  if (const claim* waiting = known.unattached_claim(device.id)) {
+    return not_attached(*waiting, device.id);
+  }
+  const tenant& trainer = *device.trainers.front();
+  const duration lately =
+      std::clamp<duration>(2 * trainer.board->trainer.step_time.get(), 3s, 10min);
+  for (const tenant* filler : device.fillers) {
+    if (now - filler->launched_at >= lately) continue;
+    return {"filling", trainer.hello.chosen.rule == policy::coexec
+                           ? "The policy 'coexec' runs inference beside training, ungated."
+                           : "Inference is running in the training's bubbles."};
+  }
+  if (trainer.share.value() < least_bubble_share) {
+    return {"no_bubbles", "The trainer is attached, and leaves no bubbles to fill."};
+  }
+  if (device.fillers.empty()) {
+    return {"no_filler",
+            "The trainer is attached and has bubbles, and no filler has attached. Start one with "
+            "'specinf offline -- CMD'."};
+  }
+  return {"held", why_held(known, trainer, *device.fillers.front())};
+}
+
+finding without_trainer(const node& known, const device_state& device) {
+  if (const claim* waiting = known.unattached_claim(device.id)) {
+    return not_attached(*waiting, device.id);
+  }
+  bool free = std::any_of(device.fillers.begin(), device.fillers.end(),
+                          [](const tenant* filler) { return filler->met_trainer; });
+  for (const auto& [socket, job] : known.jobs()) {
+    for (const device_id& wanted : job.report.devices.all()) {
+      free |= job.report.started != 0 && wanted.overlaps(device.id);
+    }
+  }
+  if (free) return {"free", "No training claims it, so fillers run freely."};
+  return {"waiting_for_trainer",
+          "A filler waits for a trainer. Start one with 'specinf train -- CMD' and the same "
+          "SPECINF_DIR, or give the filler --standalone."};
+}
+
+std::vector<device_id> devices_of(const node& known) {
+  std::vector<device_id> devices;
+  for (const auto& [socket, member] : known.tenants()) {
+    if (member.is_trainer()) devices.push_back(member.hello.device);
+  }
+  std::sort(devices.begin(), devices.end(), in_listing_order);
+  devices.erase(std::unique(devices.begin(), devices.end()), devices.end());
+  const auto add_if_apart = [&devices](const device_id& device) {
+    const auto overlaps = [&](const device_id& other) { return other.overlaps(device); };
+    if (std::none_of(devices.begin(), devices.end(), overlaps)) devices.push_back(device);
+  };
+  for (const claim& each : known.claims()) {
+    std::for_each(each.devices.begin(), each.devices.end(), add_if_apart);
+  }
+  for (const auto& [socket, member] : known.tenants()) add_if_apart(member.hello.device);
+  for (const auto& [socket, job] : known.jobs()) {
+    for (const device_id& device : job.report.devices.all()) add_if_apart(device);
+  }
+  return devices;
+}
+
+}  // namespace
+
+std::vector<device_state> device_states(const node& known, time_point now) {
+  std::vector<device_state> states;
+  for (const device_id& id : devices_of(known)) {
+    device_state& device = states.emplace_back(device_state{id});
+    for (const auto& [socket, member] : known.tenants()) {
+      if (member.is_trainer() && member.hello.device == id) device.trainers.push_back(&member);
+      if (!member.is_trainer() && member.hello.device.overlaps(id))
+        device.fillers.push_back(&member);
+    }
+    finding found =
+        device.trainers.empty() ? without_trainer(known, device) : with_trainer(known, device, now);
+    device.state = found.state;
+    device.reason = std::move(found.reason);
+  }
+  return states;
+}
+
+std::vector<std::string> remarks_on(const tenant& member, time_point now) {
+  const tenant_board& board = *member.board;
+  std::vector<std::string> remarks;
+  if (std::string remark = text_on(board.remark);
+      !remark.empty() && board.stepped_aside.get() == 0) {
+    remarks.push_back(std::move(remark));
+  }
+  if (const time_point at = board.oversized_at.get(); at > time_point{} && at > now - 1min) {
+    remarks.push_back(oversized_kernel(board));
+  }
+  if (!member.is_trainer() && member.trainers.size() > 1) {
+    remarks.push_back("runs only while all of " + std::to_string(member.trainers.size()) +
+                      " trainers are idle; see 'train --pin' and 'offline --per-device'");
+  }
+  return remarks;
+}
+
+}  // namespace specinf

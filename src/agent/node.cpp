@@ -1,0 +1,262 @@
+#include "agent/node.hpp"
+
+#include <cmath>
+#include <cstring>
+
+namespace specinf {
+namespace {
+
+constexpr duration lease = 1s;
+constexpr duration longest_lift = 1s;
+/// A new agent frees no filler until the trainers have had time to find it.
+constexpr duration roll_call = 600ms;
+
+bool overlaps_any(const device_id& device, const std::vector<device_id>& others) {
+  return std::any_of(others.begin(), others.end(),
+                     [&](const device_id& other) { return device.overlaps(other); });
+}
+
+bool contains(const device_id& outer, const device_id& inner) {
+  return outer.kind == device_kind::cpu && inner.kind == device_kind::cpu &&
+         std::equal(outer.bits.begin(), outer.bits.end(), inner.bits.begin(),
+                    [](std::uint8_t big, std::uint8_t small) { return (small & ~big) == 0; });
+}
+
+bool is_sound(const hello_message& hello) {
+  const settings& chosen = hello.chosen;
+  return hello.part <= role::filler && hello.device.kind <= device_kind::cuda &&
+         chosen.rule <= policy::coexec && chosen.max_slowdown >= 0 && chosen.max_slowdown <= 1 &&
+         chosen.tokens.period > 0ns;
+}
+
+/// A filler's board may hold anything.
+duration sane(duration total) { return std::clamp<duration>(total, 0ns, 24h * 3650); }
+
+duration unreported_charge(const tenant& filler) {
+  return std::clamp<duration>(sane(filler.board->filler.charged.get()) - filler.charged_seen, 0ns,
+                              1min);
+}
+
+void follow_activity(tenant& member, time_point now) {
+  const trainer_state& trainer = member.board->trainer;
+  const filler_state& filler = member.board->filler;
+  duration total = sane(filler.worked.get());
+  if (member.is_trainer()) {
+    const time_point since = trainer.bubble_since.get();
+    total = trainer.bubble_time.get() + (since > time_point{} && since < now ? now - since : 0ns);
+  }
+  member.share.update(total, now, std::clamp<duration>(4 * sane(trainer.step_time.get()), 10s, 1h));
+  const std::uint64_t launches =
+      member.is_trainer() ? trainer.launches.get() : filler.launches.get();
+  if (std::exchange(member.launches, launches) != launches) member.launched_at = now;
+}
+
+}  // namespace
+
+void recent_share::update(duration total, time_point now, duration memory) noexcept {
+  if (last_) {
+    const double kept = std::exp(-share_of(now - *last_, memory));
+    grown_ = grown_ * kept + seconds_of(total - last_total_);
+    elapsed_ = elapsed_ * kept + seconds_of(now - *last_);
+  }
+  last_ = now;
+  last_total_ = total;
+}
+
+double recent_share::value() const noexcept {
+  return elapsed_ > 0 ? std::clamp(grown_ / elapsed_, 0.0, 1.0) : 0;
+}
+
+std::optional<std::string> node::attach(int socket, const hello_message& hello,
+                                        descriptor board_file, time_point now) {
+  if (tenants_.contains(socket) || !is_sound(hello)) return "the agent cannot read this request";
+  if (tenants_.size() >= most_tenants) {
+    return "the agent already serves its limit of " + std::to_string(most_tenants) + " processes";
+  }
+  tenant member{.hello = hello, .board_file = std::move(board_file), .roster = 1};
+  member.board = map_board<tenant_board>(member.board_file);
+  member.orders_out = make_board<orders_board>(member.orders_file);
+  if (!member.board || !member.orders_out) {
+    return std::string{"the agent cannot map this process's board: "} + std::strerror(errno);
+  }
+  for (const auto& [other_socket, other] : tenants_) {
+    if (!other.hello.device.overlaps(hello.device)) continue;
+    (other.is_trainer() ? member.trainers : member.fillers).push_back(other_socket);
+  }
+  if (!member.is_trainer() && member.fillers.size() >= max_tenants) {
+    return hello.device.name() + " already has its limit of " + std::to_string(max_tenants) +
+           " fillers";
+  }
+
+  for (auto& [other_socket, other] : tenants_) {
+    if (!other.hello.device.overlaps(hello.device)) continue;
+    (member.is_trainer() ? other.trainers : other.fillers).push_back(socket);
+    ++other.roster;
+    other.roster_sent = false;
+  }
+  for (auto& [job_socket, job] : jobs_) job.ever_attached |= job.report.job == hello.job;
+  if (member.is_trainer()) member.keeper.emplace(hello.chosen, member.board->trainer, now);
+  member.charged_seen = sane(member.board->filler.charged.get());
+  member.launches = member.is_trainer() ? 0 : member.board->filler.launches.get();
+  tenants_.emplace(socket, std::move(member));
+  return std::nullopt;
+}
+
+void node::remove(int socket, time_point now) {
+  jobs_.erase(socket);
+  const auto leaving = tenants_.find(socket);
+  if (leaving == tenants_.end()) return;
+  for (const int trainer : leaving->second.trainers) {
+    tenants_.at(trainer).keeper->update(now, unreported_charge(leaving->second), 0ns);
+  }
+  tenants_.erase(leaving);
+  for (auto& [other_socket, other] : tenants_) {
+    if (std::erase(other.trainers, socket) + std::erase(other.fillers, socket) == 0) continue;
+    ++other.roster;
+    other.roster_sent = false;
+  }
+}
+
+job_answer_message node::report(int socket, const job_report_message& job, time_point now) {
+  filler_job& known = jobs_[socket];
+  if (job.lifted == 0) known.lifted_until = {};
+  if (job.lifted != 0 && known.report.lifted == 0) known.lifted_until = now + longest_lift;
+  known.report = job;
+
+  const std::vector<device_id> visible = job.devices.all();
+  job_answer_message answer;
+  for (const claim& each : claims_) {
+    for (const device_id& device : each.devices) answer.claimed |= overlaps_any(device, visible);
+  }
+  std::vector<device_id> devices;
+  std::vector<int> attached;
+  int trainers = 0;
+  int announced = 0;
+  for (const auto& [tenant_socket, member] : tenants_) {
+    const device_id& device = member.hello.device;
+    if (!member.is_trainer()) {
+      if (member.hello.job == job.job) attached.push_back(member.hello.pid);
+      continue;
+    }
+    trainers += member.hello.local_ranks > 0 ? 1 : 0;
+    announced = std::max(announced, member.hello.local_ranks);
+    const auto covered = [&](const device_id& other) {
+      return device == other || contains(device, other);
+    };
+    if (!overlaps_any(device, visible) || std::any_of(devices.begin(), devices.end(), covered)) {
+      continue;
+    }
+    std::erase_if(devices, [&](const device_id& other) { return contains(other, device); });
+    devices.push_back(device);
+  }
+  // The same order in every run, so that a copy's index names its device.
+  std::sort(devices.begin(), devices.end(), in_listing_order);
+  known.ever_attached |= !attached.empty();
+  answer.ranks_known = announced > 0;
+  answer.all_ranks = trainers >= announced;
+  answer.ever_attached = known.ever_attached;
+  answer.trainer_devices = answer.trainer_devices.from(devices);
+  answer.attached = answer.attached.from(attached);
+  return answer;
+}
+
+const claim* node::unattached_claim(const device_id& device) const {
+  const auto has_trainer = [this](const auto& matches) {
+    return std::any_of(tenants_.begin(), tenants_.end(), [&](const auto& entry) {
+      return entry.second.is_trainer() && matches(entry.second.hello);
+    });
+  };
+  const bool trained_on =
+      has_trainer([&](const hello_message& hello) { return hello.device.overlaps(device); });
+  for (const claim& each : claims_) {
+    // With `train` before each rank, every rank claims all that they see and attaches to its own.
+    const auto attached = [&](const hello_message& hello) { return hello.job == each.job; };
+    if (overlaps_any(device, each.devices) && !(trained_on && has_trainer(attached))) return &each;
+  }
+  return nullptr;
+}
+
+void node::update(time_point now) {
+  for (auto& [socket, member] : tenants_) {
+    follow_activity(member, now);
+    if (member.is_trainer()) update_guard(member, now);
+  }
+  for (auto& [socket, member] : tenants_) {
+    if (!member.is_trainer()) {
+      member.charged_seen = sane(member.board->filler.charged.get());
+      const orders next = orders_for(member, now);
+      member.mode = next.mode;
+      member.orders_out->current.store(next);
+      member.orders_out->valid_until.set(now + lease);
+    }
+    if (!member.roster_sent) send_roster(socket, member);
+  }
+}
+
+void node::update_guard(tenant& trainer, time_point now) {
+  duration spent = 0ns;
+  duration wanted = 0ns;
+  for (const int socket : trainer.fillers) {
+    const tenant& filler = tenants_.at(socket);
+    spent += unreported_charge(filler);
+    wanted = std::max(wanted, std::min<duration>(filler.board->filler.wanted.get(), 1min));
+  }
+  trainer.keeper->update(now, spent, wanted);
+}
+
+orders node::orders_for(tenant& filler, time_point now) const {
+  bool lifted = false;
+  for (const auto& [socket, job] : jobs_) {
+    if (job.report.job != filler.hello.job) continue;
+    lifted |= now < job.lifted_until;
+    filler.met_trainer |= job.report.started != 0;
+  }
+  filler.met_trainer |= !filler.trainers.empty() || filler.hello.standalone != 0;
+
+  if (lifted) return {gate::open};
+  if (unattached_claim(filler.hello.device) != nullptr || filler.trainers.size() > max_tenants) {
+    return {gate::closed};
+  }
+  if (filler.trainers.empty()) {
+    return {filler.met_trainer && now - started_ > roll_call ? gate::open : gate::closed};
+  }
+  // Where trainers differ, the most careful one has its way.
+  orders next{.mode = gate::by_windows, .roster = filler.roster};
+  for (const int socket : filler.trainers) {
+    const tenant& trainer = tenants_.at(socket);
+    if (trainer.board->stepped_aside.get() != 0) return {gate::closed};
+    const grant terms = trainer.keeper->grant_for(filler.board->filler);
+    const bool first = socket == filler.trainers.front();
+    if (first || trainer.hello.chosen.rule < next.chosen.rule) next.chosen = trainer.hello.chosen;
+    next.terms = first ? terms
+                       : grant{std::max(terms.price, next.terms.price),
+                               std::min(terms.allowance, next.terms.allowance),
+                               std::min(terms.blocks_limit, next.terms.blocks_limit)};
+  }
+  return next;
+}
+
+void node::send_roster(int socket, tenant& member) {
+  std::vector<int> files{member.orders_file.get()};
+  const auto add_boards = [&](const std::vector<int>& sockets) {
+    const std::size_t count = std::min(sockets.size(), max_tenants);
+    for (std::size_t i = 0; i < count; ++i)
+      files.push_back(tenants_.at(sockets[i]).board_file.get());
+    return static_cast<std::uint32_t>(count);
+  };
+  roster_message roster{.number = member.roster};
+  roster.trainers = member.is_trainer() ? 0 : add_boards(member.trainers);
+  roster.fillers = add_boards(member.fillers);
+  member.roster_sent = send_message(socket, roster, files);
+}
+
+bool in_listing_order(const device_id& left, const device_id& right) {
+  if (left.kind != right.kind) return left.kind < right.kind;
+  if (left.kind == device_kind::cuda) return left.bits < right.bits;
+  for (int core = 0; core < device_id::max_cores; ++core) {
+    if (left.has_core(core) != right.has_core(core)) return left.has_core(core);
+  }
+  return false;
+}
+
+}  // namespace specinf

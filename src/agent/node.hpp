@@ -1,0 +1,95 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/claims.hpp"
+#include "agent/command_wire.hpp"
+#include "board/sealed_memory.hpp"
+#include "core/guard.hpp"
+
+namespace specinf {
+
+/// A total's recent growth as a share of time.
+class recent_share {
+ public:
+  void update(duration total, time_point now, duration memory) noexcept;
+  [[nodiscard]] double value() const noexcept;
+
+ private:
+  std::optional<time_point> last_;
+  duration last_total_{};
+  double grown_ = 0, elapsed_ = 0;
+};
+
+struct tenant {
+  hello_message hello;
+  descriptor board_file, orders_file;
+  mapping<const tenant_board> board;
+  mapping<orders_board> orders_out;
+
+  /// The others on its device, by their sockets.
+  std::vector<int> trainers, fillers;
+  std::uint64_t roster = 0;
+  bool roster_sent = false;
+
+  std::optional<guard> keeper;  ///< A trainer's.
+  gate mode = gate::closed;     ///< A filler's, as are the next two.
+  bool met_trainer = false;
+  duration charged_seen{};
+
+  recent_share share;  ///< Of a trainer's bubbles, or of a filler's work.
+  std::uint64_t launches = 0;
+  time_point launched_at{};
+
+  [[nodiscard]] bool is_trainer() const noexcept { return hello.part == role::trainer; }
+};
+
+struct filler_job {
+  job_report_message report;
+  time_point lifted_until{};
+  bool ever_attached = false;
+};
+
+/// What the agent knows of its node, and what it decides for each tenant. Tenants and jobs are
+/// known by their sockets, and live as long as those.
+class node {
+ public:
+  static constexpr std::size_t most_tenants = 512;
+
+  explicit node(time_point now) : started_(now) {}
+
+  /// The reason, if the tenant is refused.
+  [[nodiscard]] std::optional<std::string> attach(int socket, const hello_message& hello,
+                                                  descriptor board_file, time_point now);
+  [[nodiscard]] job_answer_message report(int socket, const job_report_message& job,
+                                          time_point now);
+  void remove(int socket, time_point now);
+  void set_claims(std::vector<claim> claims) { claims_ = std::move(claims); }
+  /// Runs the guards, and gives each tenant its roster and orders.
+  void update(time_point now);
+
+  [[nodiscard]] bool empty() const { return tenants_.empty() && jobs_.empty() && claims_.empty(); }
+  [[nodiscard]] const std::map<int, tenant>& tenants() const { return tenants_; }
+  [[nodiscard]] const std::map<int, filler_job>& jobs() const { return jobs_; }
+  [[nodiscard]] const std::vector<claim>& claims() const { return claims_; }
+  /// A claim that keeps all filling off the device, or null.
+  [[nodiscard]] const claim* unattached_claim(const device_id& device) const;
+
+ private:
+  void update_guard(tenant& trainer, time_point now);
+  void send_roster(int socket, tenant& member);
+  [[nodiscard]] orders orders_for(tenant& filler, time_point now) const;
+
+  time_point started_;
+  std::map<int, tenant> tenants_;
+  std::map<int, filler_job> jobs_;
+  std::vector<claim> claims_;
+};
+
+/// Cores by their numbers, then GPUs by their UUIDs.
+[[nodiscard]] bool in_listing_order(const device_id& left, const device_id& right);
+
+}  // namespace specinf

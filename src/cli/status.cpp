@@ -1,0 +1,115 @@
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <memory>
+#include <nlohmann/json.hpp>
+
+#include "agent/claims.hpp"
+#include "agent/client.hpp"
+#include "agent/folder.hpp"
+#include "board/environment.hpp"
+#include "board/system.hpp"
+#include "board/wire.hpp"
+#include "cli/command.hpp"
+#include "common/text.hpp"
+#include "common/units.hpp"
+
+namespace specinf::cli {
+namespace {
+
+using json = nlohmann::json;
+
+constexpr const char* nothing_running = R"({
+  "version": 1,
+  "agent_pid": null,
+  "devices": [],
+  "jobs": []
+})";
+
+std::string current_status() {
+  std::error_code ignored;
+  if (!std::filesystem::exists(runtime_folder_path(), ignored)) return nothing_running;
+  const std::filesystem::path folder = prepare_runtime_folder();
+  if (auto document = fetch_status(folder)) return *document;
+  if (live_claims(folder).empty() && !connect_to_agent(folder.c_str())) return nothing_running;
+  // Training outlived its agent. A new one hears from the trainers within a moment.
+  ensure_agent(folder);
+  sleep_for(600ms);
+  return fetch_status(folder).value_or(nothing_running);
+}
+
+std::string in_words(std::string state) {
+  if (state == "no_bubbles" || state == "no_filler") state = "attached, " + state;
+  std::replace(state.begin(), state.end(), '_', ' ');
+  return state == "waiting for trainer" ? "waiting for a trainer" : state;
+}
+
+void print_tenant(const json& tenant) {
+  std::string line = fmt::format("  {:<8} pid {:<8} {} launches", tenant.value("role", ""),
+                                 tenant.value("pid", 0), tenant.value("launches", std::uint64_t{}));
+  if (tenant.contains("device_share")) {
+    line += fmt::format(", {} of the device's time, {} in all",
+                        format_share(tenant.value("device_share", 0.0)),
+                        format_duration(scaled(1s, tenant.value("device_seconds", 0.0))));
+  } else if (tenant.at("step_ms").is_number()) {
+    line += ", steps of " + format_duration(scaled(1ms, tenant.value("step_ms", 0.0)));
+  }
+  fmt::print("{}\n", line);
+  for (const json& remark : tenant.at("remarks")) {
+    fmt::print("           {}\n", remark.get<std::string>());
+  }
+}
+
+void print_device(const json& device) {
+  fmt::print("{}: {}\n  {}\n", device.value("id", ""), in_words(device.value("state", "")),
+             device.value("reason", ""));
+  if (device.at("policy").is_string()) {
+    fmt::print("  bubbles  {} of the time; policy {}\n",
+               format_share(device.value("bubble_share", 0.0)), device.value("policy", ""));
+  }
+  if (device.at("charged_slowdown").is_number()) {
+    fmt::print("  slowdown {:.2f}% charged for switches and overruns (not measured); limit {:g}%\n",
+               100 * device.value("charged_slowdown", 0.0),
+               100 * device.value("max_slowdown", 0.0));
+  }
+  for (const json& tenant : device.at("tenants")) print_tenant(tenant);
+}
+
+void print_status(const json& status) {
+  if (status.at("devices").empty() && status.at("jobs").empty()) {
+    fmt::print("Nothing is running under specinf in {}.\n", printable(runtime_folder_path()));
+  }
+  for (const json& device : status.at("devices")) print_device(device);
+  for (const json& job : status.at("jobs")) {
+    fmt::print("offline job, pid {}: {}\n  {}\n", job.value("pid", 0),
+               in_words(job.value("state", "")), job.value("command", ""));
+    for (const json& pid : job.at("unattached")) {
+      fmt::print(
+          "  WARNING: pid {} computes without attaching. Nothing gates it, and it may slow "
+          "training.\n",
+          pid.get<int>());
+    }
+  }
+}
+
+command describe() {
+  auto as_json = std::make_shared<bool>(false);
+  return {.name = "status",
+          .summary = "Show what fills each device, or why nothing does",
+          .details = "Reports on the run-time folder that SPECINF_DIR names, or the default one.",
+          .options = {flag("--json", "Print one JSON document", *as_json)},
+          .run = [as_json](const std::vector<std::string>&) {
+            const std::string document = current_status();
+            if (*as_json) {
+              fmt::print("{}\n", document);
+            } else {
+              print_status(json::parse(document));
+            }
+            return 0;
+          }};
+}
+
+const registration registered{30, describe};
+
+}  // namespace
+}  // namespace specinf::cli

@@ -1,0 +1,65 @@
+#include "backends/cpu/filler.hpp"
+
+#include "board/system.hpp"
+#include "core/hash.hpp"
+#include "core/sites.hpp"
+
+namespace specinf::cpu {
+namespace {
+
+/// Above the median, since an operator that runs long is what overruns.
+constexpr double cost_quantile = 0.75;
+/// The thread's CPU time leaves out the time for which it was off the core, but costs a system
+/// call to read, so short operators go by the wall clock.
+constexpr duration short_operator = 50us;
+constexpr duration longest_by_wall_clock = 1ms;
+
+struct running_operator {
+  name_pattern names;
+  kernel_key key;
+  duration cost{};
+  bool sampled = false;
+  time_point started{};
+  std::optional<duration> processor_time_at_start;
+};
+thread_local running_operator current;
+
+}  // namespace
+
+filler::filler(filler_end& end) : end_(end), costs_(cost_quantile) {}
+
+void filler::begin(std::string_view name) noexcept {
+  // Shapes are out of sight, so the operators before this one tell it from its namesakes.
+  const std::uint64_t hash = hash_of(name);
+  current.key = {current.names.add(hash), hash};
+  kernel_costs::estimate estimate;
+  {
+    const std::lock_guard lock{costs_mutex_};
+    estimate = costs_.look_up(current.key, 1);
+  }
+  launch_request& request = estimate.request;
+  // For the policies that count thread blocks.
+  request.blocks = std::max<std::int64_t>(request.cost / 1us, 1);
+  current.cost = request.cost;
+  current.sampled = estimate.wants_sample;
+  current.started = end_.admit(request, name).at;
+  current.processor_time_at_start = std::nullopt;
+  if (current.sampled || request.cost > short_operator) {
+    current.processor_time_at_start = processor_time(CLOCK_THREAD_CPUTIME_ID);
+  }
+}
+
+void filler::end() noexcept {
+  const time_point now = clock_now();
+  const std::optional<duration> before = current.processor_time_at_start;
+  const duration took =
+      std::min(now - current.started,
+               before ? processor_time(CLOCK_THREAD_CPUTIME_ID) - *before : longest_by_wall_clock);
+  end_.finished(current.cost, took, now);
+  if (before || took > 2 * short_operator) {
+    const std::lock_guard lock{costs_mutex_};
+    costs_.record(current.key, took);
+  }
+}
+
+}  // namespace specinf::cpu

@@ -1,0 +1,28 @@
+#pragma once
+
+// PyTorch's operator callbacks, through its private ABI and without its headers.
+
+#include <string_view>
+
+namespace specinf::cpu {
+
+/// Hears of the operators of every thread.
+class operator_observer {
+ public:
+  virtual void begin(std::string_view name) noexcept = 0;
+  virtual void end() noexcept = 0;
+  /// An operator inside the one that began.
+  virtual void nested(std::string_view /*name*/) noexcept {}
+
+ protected:
+  ~operator_observer() = default;
+};
+
+/// Called at each top-level operator for its observer, which may be null.
+using observer_source = operator_observer* (*)() noexcept;
+
+/// Registers with the PyTorch that is loaded. Returns what is wrong, or null.
+[[nodiscard]] const char* watch_operators(observer_source source) noexcept;
+void stop_watching_operators() noexcept;
+
+}  // namespace specinf::cpu

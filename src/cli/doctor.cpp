@@ -1,0 +1,104 @@
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <cstdio>
+#include <memory>
+
+#include "cli/command.hpp"
+#include "common/text.hpp"
+#include "launcher/checkup.hpp"
+
+namespace specinf::cli {
+namespace {
+
+using json = nlohmann::ordered_json;
+
+json or_null(const std::optional<std::string>& text) { return text ? json(*text) : json(); }
+
+json agent_pid(const checkup& found) {
+  const json status = json::parse(found.agent_status.value_or(""), nullptr, false);
+  return status.is_object() ? status.value("agent_pid", json()) : json();
+}
+
+std::optional<std::string> cuda_version(const gpu_survey& driver) {
+  if (driver.driver_version == 0) return std::nullopt;
+  return cuda_version_text(driver.driver_version);
+}
+
+void print_json(const checkup& found) {
+  json gpus = json::array();
+  for (std::size_t i = 0; i < found.driver.gpus.size(); ++i) {
+    gpus.push_back({{"id", found.driver.gpus[i].name()}, {"model", found.driver.models[i]}});
+  }
+  json problems = json::array();
+  for (const problem& each : found.problems) {
+    problems.push_back({{"fatal", each.fatal}, {"text", each.text}});
+  }
+  const json document{
+      {"version", 1},
+      {"cuda_shim", or_null(found.cuda_library)},
+      {"cpu_library", or_null(found.cpu_library)},
+      {"python_hook", or_null(found.python_hook)},
+      {"runtime_folder", or_null(found.folder)},
+      {"agent_pid", agent_pid(found)},
+      {"auto_device", name_of(found.automatic)},
+      {"cores", found.cores.name()},
+      {"driver_cuda_version", or_null(cuda_version(found.driver))},
+      {"gpus", gpus},
+      {"autogroups", found.autogroups},
+      {"python", or_null(found.python)},
+      {"torch", or_null(found.torch_version)},
+      {"problems", problems},
+  };
+  std::puts(document.dump(2, ' ', false, json::error_handler_t::replace).c_str());
+}
+
+void print_row(const char* label, std::string_view value) {
+  std::printf("%-17s%s\n", label, printable(value).c_str());
+}
+
+void print_text(const checkup& found) {
+  const json agent = agent_pid(found);
+  print_row("CUDA library", found.cuda_library.value_or("unusable"));
+  print_row("CPU library", found.cpu_library.value_or("unusable"));
+  print_row("Python hook", found.python_hook.value_or("unusable"));
+  print_row("Run-time folder", found.folder.value_or("unusable"));
+  print_row("Agent", agent.is_null() ? "not running; the first train or offline starts it"
+                                     : "process " + agent.dump());
+  print_row("--device auto", name_of(found.automatic));
+  print_row("Cores", found.cores.name());
+  if (const auto version = cuda_version(found.driver)) print_row("Driver", "CUDA " + *version);
+  if (found.driver.gpus.empty()) print_row("GPUs", "none (" + found.driver.fault + ")");
+  for (std::size_t i = 0; i < found.driver.gpus.size(); ++i) {
+    print_row(i == 0 ? "GPUs" : "", found.driver.gpus[i].name() + "  " + found.driver.models[i]);
+  }
+  print_row("Autogroups", found.autogroups ? "on" : "off");
+  print_row("Python", found.python.value_or("not found"));
+  print_row("PyTorch", found.torch_version.value_or("not found"));
+  if (found.problems.empty()) std::puts("\nNo problems found.");
+  for (const problem& each : found.problems) {
+    std::printf("\n%s: %s\n", each.fatal ? "Problem" : "Note", each.text.c_str());
+  }
+}
+
+int examine(bool as_json) {
+  const checkup found = run_checkup();
+  (as_json ? print_json : print_text)(found);
+  return std::ranges::any_of(found.problems, &problem::fatal) ? 1 : 0;
+}
+
+command describe() {
+  const auto as_json = std::make_shared<bool>(false);
+  return {
+      .name = "doctor",
+      .summary = "Check this installation and this machine",
+      .details = "The exit status is 1 if a problem would keep bubbles from being filled.",
+      .options = {flag("--json", "Print one JSON document", *as_json)},
+      .run = [as_json](const auto&) { return examine(*as_json); },
+  };
+}
+
+const registration registered{60, describe};
+
+}  // namespace
+}  // namespace specinf::cli

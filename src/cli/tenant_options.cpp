@@ -1,0 +1,83 @@
+#include "cli/tenant_options.hpp"
+
+#include "common/error.hpp"
+#include "common/text.hpp"
+#include "common/units.hpp"
+#include "launcher/devices.hpp"
+
+namespace specinf::cli {
+namespace {
+
+[[noreturn]] void refuse_choice(const std::string& text, const std::string& choices) {
+  throw input_error("'" + printable(text) + "' is not one of " + choices);
+}
+
+std::string policy_list() {
+  std::string list;
+  for (const std::string_view name : policy_names) list.append(list.empty() ? "" : ", ") += name;
+  return list;
+}
+
+policy parse_policy(const std::string& text) {
+  const std::optional<policy> rule = policy_named(text);
+  if (!rule) refuse_choice(text, policy_list());
+  return *rule;
+}
+
+duration parse_switch_cost(const std::string& text) {
+  const duration cost = parse_duration(text);
+  if (cost > 1s) throw input_error("'" + printable(text) + "' is over the limit of 1s");
+  return cost;
+}
+
+void check_sharing(const std::string& text) {
+  if (text == "mps") throw input_error("mps is not available in this version; use timeslice");
+  if (text != "timeslice") refuse_choice(text, "timeslice, mps");
+}
+
+void check_control_share(const std::string& text) {
+  if (parse_share(text) != 0) {
+    throw input_error("control slots are not available in this version; use 0");
+  }
+}
+
+}  // namespace
+
+option device_option(std::optional<device_kind>& target) {
+  return {"--device", "KIND", "auto (default), cuda or cpu; auto is cuda if there is an NVIDIA GPU",
+          [&target](const std::string& text) {
+            target.reset();
+            for (const device_kind kind : {device_kind::cuda, device_kind::cpu}) {
+              if (text == name_of(kind)) target = kind;
+            }
+            if (!target && text != "auto") refuse_choice(text, "auto, cuda, cpu");
+          }};
+}
+
+std::vector<option> trainer_options(train_options& target) {
+  return {
+      {"--max-slowdown", "SHARE", "The most that filling may add to the step time (default 1%)",
+       [&target](const std::string& text) { target.chosen.max_slowdown = parse_share(text); }},
+      {"--policy", "NAME", policy_list() + "; the first is the default",
+       [&target](const std::string& text) { target.chosen.rule = parse_policy(text); }},
+      device_option(target.device),
+      flag("--pin", "Give each local rank its own share of the allowed cores", target.pin),
+      {"--switch-cost", "TIME", "What each filled window costs the trainer (default 100us)",
+       [&target](const std::string& text) { target.switch_cost = parse_switch_cost(text); }},
+      {"--sharing", "MODE", "How a GPU is shared: only timeslice in this version", check_sharing},
+      {"--control-share", "SHARE", "Time in which filling pauses: only 0 in this version",
+       check_control_share},
+      unavailable("--control-slot", "TIME", "there are no control slots"),
+      unavailable("--dry-run", "", "with no filler started, 'specinf status' shows the bubbles"),
+      unavailable("--record", "DIR", "'specinf status --json' gives the present figures"),
+  };
+}
+
+option unavailable(std::string name, std::string value, const std::string& instead) {
+  return {std::move(name), std::move(value), "Not available in this version",
+          [instead](const std::string&) {
+            throw input_error("not available in this version; " + instead);
+          }};
+}
+
+}  // namespace specinf::cli

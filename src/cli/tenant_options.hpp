@@ -1,0 +1,20 @@
+#pragma once
+
+// Options that the commands which start tenants have in common.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.hpp"
+#include "launcher/tenant_environment.hpp"
+
+namespace specinf::cli {
+
+[[nodiscard]] option device_option(std::optional<device_kind>& target);
+/// Those of `train` and `env`.
+[[nodiscard]] std::vector<option> trainer_options(train_options& target);
+/// An option that is refused, saying what happens without it.
+[[nodiscard]] option unavailable(std::string name, std::string value, const std::string& instead);
+
+}  // namespace specinf::cli

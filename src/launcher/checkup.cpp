@@ -1,0 +1,122 @@
+#include "launcher/checkup.hpp"
+
+#include <dlfcn.h>
+
+#include <stdexcept>
+
+#include "agent/client.hpp"
+#include "agent/folder.hpp"
+#include "common/text.hpp"
+#include "launcher/descriptors.hpp"
+#include "launcher/priority.hpp"
+#include "launcher/process.hpp"
+#include "launcher/tenant_environment.hpp"
+
+namespace specinf {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr duration patience = 20s;
+/// The first driver that can name a kernel, which tells communication from compute.
+constexpr int oldest_driver = 12030;
+
+/// Nothing, and a fatal problem, if the check throws.
+template <class Check>
+std::optional<std::string> attempt(checkup& found, const Check& check) {
+  try {
+    return check();
+  } catch (const std::exception& error) {
+    found.problems.push_back({true, error.what()});
+    return std::nullopt;
+  }
+}
+
+std::string installed(const fs::path& file) {
+  require_installed(file);
+  return file;
+}
+
+std::string loadable(const fs::path& library) {
+  require_installed(library);
+  const auto load = [&] { return dlopen(library.c_str(), RTLD_NOW) != nullptr ? "ok" : dlerror(); };
+  const std::string answer = answer_from_child(load, patience).value_or("");
+  if (answer == "ok") return library;
+  throw std::runtime_error("cannot load " + printable(library.native()) + " (" +
+                           (answer.empty() ? "it crashed or hung" : printable(answer)) + "); " +
+                           std::string{reinstall_remedy});
+}
+
+void check_driver(checkup& found) {
+  found.driver = survey_gpus();
+  if (found.driver.gpus.empty() && found.automatic == device_kind::cuda) {
+    found.problems.push_back(
+        {true, "there is an NVIDIA device node, but no GPU can be used (" + found.driver.fault +
+                   "); check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --device cpu"});
+  } else if (!found.driver.gpus.empty() && found.driver.driver_version < oldest_driver) {
+    found.problems.push_back(
+        {true, "the driver supports only CUDA " + cuda_version_text(found.driver.driver_version) +
+                   "; install one for " + cuda_version_text(oldest_driver) + " or later"});
+  }
+}
+
+/// From the package's metadata, since importing it takes seconds.
+std::optional<std::string> torch_version_of(const std::string& python) {
+  const auto ask = [&python] {
+    fs::current_path("/");  // Python would import from the current folder.
+    (void)exec_command(
+        {python, "-c", "import importlib.metadata as m; print(m.version('torch'), end='')"});
+    return "";
+  };
+  const std::string version = answer_from_child(ask, patience).value_or("");
+  return version.empty() ? std::nullopt : std::optional{version};
+}
+
+void check_python(checkup& found, const installation& files) {
+  for (const std::string& name :
+       std::vector<std::string>{files.prefix / "bin" / "python3", "python3", "python"}) {
+    const std::optional<std::string> program = find_program(name);
+    if (!program) continue;
+    const std::string python = fs::absolute(*program);
+    found.torch_version = torch_version_of(python);
+    if (found.torch_version || !found.python) found.python = python;
+    if (found.torch_version) return;
+  }
+  found.problems.push_back(
+      {false,
+       "no Python beside specinf or on PATH has PyTorch, which the CPU back end and the demo "
+       "need; activate your program's environment, or run 'pip install torch'"});
+}
+
+}  // namespace
+
+checkup run_checkup() {
+  reserve_standard_streams();
+  apply_changes(without_specinf());
+  checkup found;
+  const installation files = installation::own();
+  found.cuda_library = attempt(found, [&] { return loadable(files.cuda_library()); });
+  found.cpu_library = attempt(found, [&] { return loadable(files.cpu_library()); });
+  found.python_hook = attempt(found, [&] { return installed(files.python_hook()); });
+  found.folder = attempt(found, [] { return prepare_runtime_folder().native(); });
+  if (found.folder) found.agent_status = fetch_status(*found.folder);
+  found.automatic = automatic_device_kind();
+  found.cores = device_id::allowed_cores();
+  check_driver(found);
+  check_python(found, files);
+  found.autogroups = autogroups_enabled();
+  if (found.autogroups && found.automatic == device_kind::cpu && has_controlling_terminal()) {
+    found.problems.push_back(
+        {false,
+         "with autogroups, the idle priority of a filler that has a terminal does not count "
+         "against other sessions, and only the gate protects training; start it as "
+         "'setsid -w specinf offline ...' (Ctrl-C then misses it), or as a service"});
+  }
+  return found;
+}
+
+std::string cuda_version_text(int version) {
+  return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
+}
+
+}  // namespace specinf

@@ -1,0 +1,42 @@
+#pragma once
+
+// What `doctor` finds out.
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "launcher/devices.hpp"
+
+namespace specinf {
+
+struct problem {
+  bool fatal;        ///< Nothing can be filled until it is cured.
+  std::string text;  ///< The cause, and then the remedy.
+};
+
+struct checkup {
+  /// Each is there only if it can be used.
+  std::optional<std::string> cuda_library;
+  std::optional<std::string> cpu_library;
+  std::optional<std::string> python_hook;
+  std::optional<std::string> folder;
+
+  std::optional<std::string> agent_status;  ///< The document of `status --json`, if one runs.
+  device_kind automatic = device_kind::cpu;
+  device_id cores;
+  gpu_survey driver;
+  bool autogroups = false;
+  std::optional<std::string> python;
+  std::optional<std::string> torch_version;
+  std::vector<problem> problems;
+};
+
+/// Makes the run-time folder, and starts nothing that lasts.
+[[nodiscard]] checkup run_checkup();
+
+/// "12.4" for 12040.
+[[nodiscard]] std::string cuda_version_text(int version);
+
+}  // namespace specinf

@@ -1,0 +1,120 @@
+#include "launcher/filler_process.hpp"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <stdexcept>
+
+#include "board/system.hpp"
+#include "launcher/process.hpp"
+
+namespace specinf {
+namespace {
+
+bool send_number(int channel, int number) { return write(channel, &number, sizeof number) > 0; }
+
+std::optional<int> receive_number(const descriptor& channel) {
+  int number = 0;
+  return read(channel.get(), &number, sizeof number) > 0 ? std::optional{number} : std::nullopt;
+}
+
+int become_command(const filler_copy& copy, filler_priority priority, const signal_inbox& inbox,
+                   int news) {
+  const bool own_session = leave_session_for(priority);
+  if (!send_number(news, getpid())) return 1;
+  if (copy.device && copy.device->kind == device_kind::cpu && !copy.device->pin(0)) {
+    throw std::runtime_error("cannot confine the filler to " + copy.device->name());
+  }
+  apply_changes(copy.environment);
+  yield_to_training(priority, own_session);
+  inbox.restore();
+  return exec_command(copy.command);
+}
+
+/// The keeper's life: it ends with the last process of the tree.
+int keep(int command, int launcher, int news) {
+  setsid();
+  rename_process("filler-keeper");
+  close_all_but(news);
+  sigset_t wake{};
+  sigaddset(&wake, SIGCHLD);
+  while (true) {
+    int status = 0;
+    const int ended = waitpid(-1, &status, WNOHANG);
+    if (ended < 0) return 0;
+    const bool abandoned = getppid() != launcher;
+    if (ended == command && !abandoned && send_number(news, status)) kill(launcher, SIGCHLD);
+    if (ended > 0) continue;
+    if (abandoned) {
+      process_tree{getpid()}.signal(SIGKILL);
+      sleep_for(20ms);
+    } else {
+      sigwaitinfo(&wake, nullptr);
+    }
+  }
+}
+
+int start_keeper(const filler_copy& copy, filler_priority priority, const signal_inbox& inbox,
+                 int news) {
+  const int launcher = getpid();
+  return fork_child(SIGCHLD, [&] {
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    const auto command = [&] { return become_command(copy, priority, inbox, news); };
+    return keep(fork_child(SIGKILL, command), launcher, news);
+  });
+}
+
+}  // namespace
+
+filler_process::filler_process(const filler_copy& copy, filler_priority priority,
+                               const signal_inbox& inbox)
+    : filler_process(copy, priority, inbox, pipe_ends{}) {}
+
+filler_process::filler_process(const filler_copy& copy, filler_priority priority,
+                               const signal_inbox& inbox, pipe_ends news)
+    : keeper_(start_keeper(copy, priority, inbox, news.writer.get())),
+      tree_(*keeper_),
+      news_(std::move(news.reader)) {
+  news.writer = descriptor{};
+  const std::optional<int> pid = receive_number(news_);
+  if (!pid) throw std::runtime_error("the filler could not be started");
+  pid_ = *pid;
+  fcntl(news_.get(), F_SETFL, O_NONBLOCK);
+}
+
+void filler_process::pass_on(int number, bool sent_to_group) {
+  update();
+  if (wait_status_) return;
+  const std::uint64_t bit = signal_masks::bit(number);
+  // The keeper is in no group of ours. If it was signalled too, that was by the program's path.
+  if ((signal_masks{*keeper_}.pending & bit) != 0) sent_to_group = false;
+  const int group = getpgid(pid_);
+  if (group == getpgrp()) {
+    if (!sent_to_group) kill(pid_, number);
+    return;
+  }
+  // Its own group has no parent in its session, so Linux would discard a polite stop.
+  const signal_masks masks{pid_};
+  if (stops_by_default(number) && ((masks.caught | masks.ignored) & bit) == 0) number = SIGSTOP;
+  kill(sent_to_group && group == pid_ ? -pid_ : pid_, number);
+}
+
+void filler_process::update() {
+  int keepers_status = 0;
+  const bool keeper_ended = keeper_ && waitpid(*keeper_, &keepers_status, WNOHANG) != 0;
+  if (!wait_status_) wait_status_ = receive_number(news_);
+  if (!keeper_ended) return;
+  keeper_.reset();
+  if (keepers_status != 0) tree_.signal(SIGKILL);
+  if (!wait_status_) wait_status_ = W_EXITCODE(0, SIGKILL);
+}
+
+bool filler_process::running() const {
+  if (wait_status_) return false;
+  const std::optional<process_info> found = read_process(pid_);
+  return found && found->state != 'T';
+}
+
+}  // namespace specinf

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+
+#include "launcher/descriptors.hpp"
+#include "launcher/placement.hpp"
+#include "launcher/priority.hpp"
+#include "launcher/process_tree.hpp"
+#include "launcher/signals.hpp"
+
+namespace specinf {
+
+/// One copy of a filler's command, and all that it starts.
+///
+/// A keeper process stands between the launcher and the command. It adopts the command's orphans,
+/// so the tree is exactly its descendants, and never holds an agent. It sits outside the launcher's
+/// session, and kills the tree if the launcher dies. If the keeper dies, the launcher does.
+class filler_process {
+ public:
+  filler_process(const filler_copy& copy, filler_priority priority, const signal_inbox& inbox);
+
+  /// Delivers a signal that the launcher got to whoever would have got it without the launcher.
+  void pass_on(int number, bool sent_to_group);
+  /// Takes note of what has ended. The launcher gets SIGCHLD when there is news.
+  void update();
+
+  /// The command's, from `waitpid`, once it has ended.
+  [[nodiscard]] std::optional<int> wait_status() const { return wait_status_; }
+  /// Whether the whole tree has ended.
+  [[nodiscard]] bool gone() const { return !keeper_; }
+  [[nodiscard]] bool running() const;
+  [[nodiscard]] process_tree& tree() { return tree_; }
+
+ private:
+  filler_process(const filler_copy& copy, filler_priority priority, const signal_inbox& inbox,
+                 pipe_ends news);
+
+  std::optional<int> keeper_;
+  process_tree tree_;
+  descriptor news_;  ///< Carries the command's id, and later its status.
+  int pid_ = 0;
+  std::optional<int> wait_status_;
+};
+
+}  // namespace specinf

@@ -1,0 +1,117 @@
+#include "launcher/placement.hpp"
+
+#include <algorithm>
+
+#include "common/text.hpp"
+#include "launcher/devices.hpp"
+
+namespace specinf {
+namespace {
+
+void fill_in(std::string& word, std::string_view placeholder, std::size_t value) {
+  const std::string text = std::to_string(value);
+  for (std::size_t at = 0; (at = word.find(placeholder, at)) != std::string::npos;) {
+    word.replace(at, placeholder.size(), text);
+  }
+}
+
+device_id common_cores(device_id one, const device_id& other) {
+  for (std::size_t i = 0; i < one.bits.size(); ++i) one.bits[i] &= other.bits[i];
+  return one;
+}
+
+std::vector<device_id> apart_from(std::vector<device_id> devices,
+                                  const std::vector<device_id>& others) {
+  std::erase_if(devices, [&others](const device_id& device) {
+    return std::ranges::any_of(others,
+                               [&](const device_id& each) { return each.overlaps(device); });
+  });
+  return devices;
+}
+
+}  // namespace
+
+std::vector<device_id> placement::shared_with(const std::vector<device_id>& trainers) const {
+  if (on_gpus()) return apart_from(visible_, apart_from(visible_, trainers));
+  std::vector<device_id> shared;
+  for (const device_id& trainer : trainers) {
+    const device_id part = common_cores(trainer, visible_.front());
+    if (part.core_count() > 0 && std::ranges::count(shared, part) == 0) shared.push_back(part);
+  }
+  return shared;
+}
+
+std::optional<std::string> placement::awaited(const job_answer& answer, time_point now) {
+  if (std::vector<device_id> found = shared_with(answer.trainer_devices); found != found_) {
+    found_ = std::move(found);
+    found_at_ = now;
+  }
+  if (found_.empty()) {
+    return answer.claimed
+               ? "a trainer to attach on " + names_of(visible_) +
+                     ": training has started, but has not computed yet ('specinf status' says more)"
+               : "a trainer on " + names_of(visible_) +
+                     ": start one with 'specinf train -- CMD', or add --standalone to start now";
+  }
+  const bool more_would_matter = on_gpus() ? found_.size() < visible_.size() : per_device_;
+  const duration patience = answer.all_ranks.has_value() ? straggler_time : settling_time;
+  if (!more_would_matter || answer.all_ranks.value_or(false) || now - found_at_ >= patience) {
+    return std::nullopt;
+  }
+  return "any other ranks to attach";
+}
+
+/// The user's own words for them, or else their ordinals: many programs cannot parse a UUID there,
+/// and a MIG instance has another prefix.
+std::string placement::selector_of(const std::vector<device_id>& gpus) const {
+  const std::vector<std::string> words = list_in(visible_gpus_variable, ",");
+  std::string selector;
+  for (const device_id& gpu : gpus) {
+    const std::size_t ordinal = std::ranges::find(visible_, gpu) - visible_.begin();
+    if (!selector.empty()) selector += ',';
+    selector += ordinal < words.size() ? words[ordinal] : std::to_string(ordinal);
+  }
+  return selector;
+}
+
+bool placement::hides_gpus() const { return on_gpus() && !per_device_ && taken_ != visible_; }
+
+std::vector<filler_copy> placement::copies(const std::vector<std::string>& command,
+                                           const std::vector<device_id>& trainers) {
+  taken_ = trainers.empty() ? visible_ : shared_with(trainers);
+  if (hides_gpus()) return {{command, {{visible_gpus_variable, selector_of(taken_)}}}};
+  if (!per_device_) return {{command}};
+  std::vector<filler_copy> all;
+  for (const device_id& device : taken_) {
+    filler_copy copy{command, without_rank(), device};
+    for (std::string& word : copy.command) {
+      fill_in(word, "{index}", all.size());
+      fill_in(word, "{count}", taken_.size());
+    }
+    if (on_gpus()) copy.environment[visible_gpus_variable] = selector_of({device});
+    all.push_back(std::move(copy));
+  }
+  return all;
+}
+
+std::optional<std::string> placement::advice(const std::vector<device_id>& trainers) const {
+  const std::vector<device_id> shared = shared_with(trainers);
+  if (const auto late = apart_from(shared, taken_); per_device_ && !late.empty()) {
+    return "a trainer attached on " + names_of(late) +
+           " after the copies had started, so there is none there; start the filler again to add "
+           "one";
+  }
+  if (!on_gpus() && shared.size() > 1 && (!per_device_ || taken_ == visible_)) {
+    return "the filler's cores span several trainers (" + names_of(shared) +
+           "), so it runs only when all are idle at once; --per-device" +
+           (per_device_ ? " without --standalone" : "") + " starts a copy beside each";
+  }
+  if (hides_gpus()) {
+    return "there is no trainer on " + names_of(apart_from(visible_, taken_)) +
+           ", so the filler gets " + visible_gpus_variable + "=" + printable(selector_of(taken_)) +
+           "; --standalone would let it see every GPU";
+  }
+  return std::nullopt;
+}
+
+}  // namespace specinf

@@ -1,0 +1,42 @@
+#pragma once
+
+// Starting and ending processes. The caller must have one thread.
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/time.hpp"
+
+namespace specinf {
+
+/// A shell's exit statuses for a command that it cannot run.
+inline constexpr int not_executable_status = 126;
+inline constexpr int not_found_status = 127;
+
+/// Returns only on failure, with one of those statuses, after saying why.
+[[nodiscard]] int exec_command(const std::vector<std::string>& command);
+/// The file that `exec_command` would run.
+[[nodiscard]] std::optional<std::string> find_program(const std::string& name);
+/// The status with which `exec_command` would fail, after saying why; nothing if it would not.
+[[nodiscard]] std::optional<int> refusal_of(const std::string& name);
+
+/// Ends this process as the one with that `waitpid` status ended: by the same signal, if by one.
+[[noreturn]] void end_like(int wait_status);
+
+/// A child that runs `body` and exits with its result. It gets `on_parents_death` if this process
+/// ends first. Throws if there is no room for a process.
+[[nodiscard]] int fork_child(int on_parents_death, const std::function<int()>& body);
+/// Ends a child that has not been waited for, and waits for it.
+void kill_child(int pid);
+/// Changes what `ps` shows, so that a signal sent to the launcher by name misses its helpers.
+void rename_process(std::string_view name);
+
+/// What `work` returns, or prints before an `exec` ends, in a child without our streams. Nothing
+/// if the child has not ended within `patience`.
+[[nodiscard]] std::optional<std::string> answer_from_child(const std::function<std::string()>& work,
+                                                           duration patience);
+
+}  // namespace specinf

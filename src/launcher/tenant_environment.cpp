@@ -1,0 +1,172 @@
+#include "launcher/tenant_environment.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdlib>
+
+#include "launcher/devices.hpp"
+
+namespace specinf {
+namespace {
+
+namespace fs = std::filesystem;
+
+/// A variable that lists files or folders, some of which may be ours.
+struct search_path {
+  const char* name;
+  std::string_view separators;
+  bool (*is_ours)(const fs::path& entry);
+
+  [[nodiscard]] std::vector<std::string> users_entries() const {
+    std::vector<std::string> entries = list_in(name, separators);
+    std::erase_if(entries, is_ours);
+    return entries;
+  }
+};
+
+bool is_library_folder(const fs::path& entry) {
+  return entry.native().ends_with(library_folder_name);
+}
+
+constexpr search_path preloads{"LD_PRELOAD", ": ", [](const fs::path& entry) {
+                                 const std::string file = entry.filename();
+                                 return file == cuda_library_name || file == cpu_library_name;
+                               }};
+constexpr search_path library_path{"LD_LIBRARY_PATH", ":", is_library_folder};
+constexpr search_path python_path{"PYTHONPATH", ":", [](const fs::path& entry) {
+                                    return is_library_folder(entry.parent_path());
+                                  }};
+
+void set_list(environment_changes& changes, const search_path& path,
+              const std::vector<std::string>& entries) {
+  std::optional<std::string> text;
+  for (const std::string& entry : entries) text = text ? *text + ":" + entry : entry;
+  changes[path.name] = text;
+}
+
+void put_first(environment_changes& changes, const search_path& path, const fs::path& folder) {
+  std::vector<std::string> entries = path.users_entries();
+  entries.insert(entries.begin(), folder);
+  set_list(changes, path, entries);
+}
+
+/// Ours go last, because a sanitizer's run-time insists on being first.
+void preload(environment_changes& changes, const std::vector<fs::path>& libraries) {
+  std::vector<std::string> entries = preloads.users_entries();
+  for (const fs::path& library : libraries) {
+    require_installed(library);
+    // LD_PRELOAD splits at spaces and has no quoting; LD_LIBRARY_PATH does not split there.
+    const bool has_space = library.native().find(' ') != std::string::npos;
+    if (has_space) put_first(changes, library_path, library.parent_path());
+    entries.push_back(has_space ? library.filename() : library);
+  }
+  set_list(changes, preloads, entries);
+}
+
+environment_changes tenant_environment(const tenancy& where, const char* role_name, bool pin) {
+  environment_changes changes = without_specinf();
+  const bool on_cpu = where.kind == device_kind::cpu;
+  std::vector<fs::path> libraries;
+  if (!on_cpu) libraries.push_back(where.files.cuda_library());
+  if (on_cpu || pin) libraries.push_back(where.files.cpu_library());
+  preload(changes, libraries);
+  if (on_cpu) {
+    require_installed(where.files.python_hook());
+    put_first(changes, python_path, where.files.python_hook().parent_path());
+  }
+  changes[variable::folder] = where.folder;
+  changes[variable::role] = role_name;
+  changes[variable::device] = name_of(where.kind);
+  if (where.job) changes[variable::job] = std::to_string(*where.job);
+  if (pin) changes[variable::pin] = device_id::allowed_cores().name();
+  return changes;
+}
+
+std::string shortest_text(double value) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr};
+}
+
+bool describes_rank(std::string_view name) {
+  constexpr std::string_view names[] = {
+      "RANK",       "WORLD_SIZE",       "LOCAL_RANK",   "LOCAL_WORLD_SIZE", "LOCAL_SIZE",
+      "GROUP_RANK", "GROUP_WORLD_SIZE", "ROLE_RANK",    "ROLE_WORLD_SIZE",  "ROLE_NAME",
+      "NODE_RANK",  "CROSS_RANK",       "CROSS_SIZE",   "PMI_RANK",         "PMI_SIZE",
+      "PMIX_RANK",  "MPI_LOCALRANKID",  "SLURM_PROCID", "SLURM_LOCALID",    "MPI_LOCALNRANKS"};
+  constexpr std::string_view families[] = {"MASTER_", "TORCHELASTIC_", "OMPI_COMM_WORLD_",
+                                           "MV2_COMM_WORLD_"};
+  return std::ranges::count(names, name) > 0 ||
+         std::ranges::any_of(families, [name](auto family) { return name.starts_with(family); });
+}
+
+}  // namespace
+
+void apply_changes(const environment_changes& changes) {
+  for (const auto& [name, value] : changes) {
+    if (value) {
+      setenv(name.c_str(), value->c_str(), 1);
+    } else {
+      unsetenv(name.c_str());
+    }
+  }
+}
+
+std::vector<std::string> list_in(const char* name, std::string_view separators) {
+  const char* const text = std::getenv(name);
+  if (text == nullptr || *text == '\0') return {};
+  std::vector<std::string> parts(1);
+  for (const char c : std::string_view{text}) {
+    if (separators.find(c) != std::string_view::npos) {
+      parts.emplace_back();
+    } else {
+      parts.back() += c;
+    }
+  }
+  return parts;
+}
+
+environment_changes without_specinf() {
+  environment_changes changes;
+  for (const char* name :
+       {variable::role, variable::device, variable::job, variable::policy, variable::max_slowdown,
+        variable::switch_cost, variable::pin, variable::standalone}) {
+    if (std::getenv(name) != nullptr) changes[name] = std::nullopt;
+  }
+  for (const search_path& path : {preloads, library_path, python_path}) {
+    const std::vector<std::string> kept = path.users_entries();
+    if (kept != list_in(path.name, path.separators)) set_list(changes, path, kept);
+  }
+  return changes;
+}
+
+environment_changes trainer_environment(const tenancy& where, const train_options& options) {
+  environment_changes changes = tenant_environment(where, "trainer", options.pin);
+  changes[variable::policy] = name_of(options.chosen.rule);
+  changes[variable::max_slowdown] = shortest_text(options.chosen.max_slowdown);
+  if (options.switch_cost) {
+    changes[variable::switch_cost] =
+        std::to_string(std::chrono::ceil<std::chrono::microseconds>(*options.switch_cost).count());
+  }
+  return changes;
+}
+
+environment_changes filler_environment(const tenancy& where, bool standalone) {
+  environment_changes changes = tenant_environment(where, "filler", false);
+  if (standalone) changes[variable::standalone] = "1";
+  return changes;
+}
+
+environment_changes without_rank() {
+  environment_changes changes;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text{*entry};
+    const std::string_view name = text.substr(0, text.find('='));
+    if (describes_rank(name)) changes[std::string{name}] = std::nullopt;
+  }
+  return changes;
+}
+
+}  // namespace specinf

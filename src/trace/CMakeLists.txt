@@ -10,7 +10,8 @@ add_library(specinf_trace STATIC
   record.cpp
   verdict.cpp
 )
-# The parser's inner loop is most of the time that analyze takes.
-set_source_files_properties(json_reader.cpp record.cpp PROPERTIES COMPILE_OPTIONS -O3)
+# The parser is most of the time that analyze takes. Vectorizing it stalls on its own stores.
+set_source_files_properties(json_reader.cpp record.cpp
+  PROPERTIES COMPILE_OPTIONS "-O3;-fno-tree-vectorize")
 target_include_directories(specinf_trace SYSTEM PRIVATE ${SPECINF_RAPIDJSON_INCLUDE})
 target_link_libraries(specinf_trace PUBLIC specinf_common PRIVATE zlib_static Threads::Threads)

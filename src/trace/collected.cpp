@@ -1,10 +1,8 @@
 #include "trace/collected.hpp"
 
 #include <fmt/format.h>
-#include <strings.h>
 
 #include <algorithm>
-#include <cstring>
 #include <utility>
 
 #include "common/error.hpp"
@@ -27,8 +25,11 @@ enum class category : std::uint8_t {
   other,
 };
 
+/// `a` is in lower case, and `b` in any.
 bool same_word(std::string_view a, std::string_view b) {
-  return a.size() == b.size() && (a == b || strncasecmp(a.data(), b.data(), a.size()) == 0);
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](char lower, char any) {
+    return lower == (any >= 'A' && any <= 'Z' ? any - 'A' + 'a' : any);
+  });
 }
 
 category category_named(std::string_view name) {
@@ -65,7 +66,7 @@ bool contains(std::string_view text, std::string_view part) {
 }
 
 bool is_unavailable(const record& event, field key) {
-  return event.has(key) && (event.text(key).empty() || same_word(event.text(key), "n/a"));
+  return event.has(key) && (event.text(key).empty() || same_word("n/a", event.text(key)));
 }
 
 duration time_in(const record& event, field key) {
@@ -174,9 +175,10 @@ void collected::add_gpu_event(const record& event, event_kind kind) {
     for (const auto& [id, thread] : threads) kept_ -= thread.operators.size();
     threads.clear();
   }
-  const auto span = event.integer(field::start) == 0 && time_in(event, field::start) == 0ns
-                        ? std::nullopt
-                        : span_of(event);
+  // Checked first, since an event without a start has no sensible length either.
+  const bool stamped_zero =
+      event.text(field::start).starts_with('0') && time_in(event, field::start) == 0ns;
+  const auto span = stamped_zero ? std::nullopt : span_of(event);
   if (!span) {
     ++(is_kernel ? unstamped_kernels : unstamped_others);
     return;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstring>
 
@@ -12,19 +13,23 @@
 namespace specinf::reading {
 namespace {
 
-constexpr unsigned piece_bytes = 1 << 20;
+constexpr unsigned piece_bytes = 1 << 18;
 
 [[noreturn]] void refuse_size() {
   throw input_error(fmt::format("it holds more than the limit of {} GiB; profile fewer steps",
                                 trace_limits::unpacked_bytes >> 30));
 }
 
+/// Blocks of a fixed size, whose count fits a byte, are what the compiler can vectorize.
 std::uint64_t count_line_feeds(std::string_view text) {
+  constexpr std::size_t block = 240;
   std::uint64_t count = 0;
-  for (auto at = text.find('\n'); at != std::string_view::npos; at = text.find('\n', at + 1)) {
-    ++count;
+  for (; text.size() >= block; text.remove_prefix(block)) {
+    std::uint8_t in_block = 0;
+    for (std::size_t i = 0; i < block; ++i) in_block += text[i] == '\n' ? 1 : 0;
+    count += in_block;
   }
-  return count;
+  return count + std::count(text.begin(), text.end(), '\n');
 }
 
 }  // namespace
@@ -35,7 +40,7 @@ input_file::input_file(const std::filesystem::path& path)
   std::error_code no_size;
   const std::uintmax_t size = std::filesystem::file_size(path, no_size);
   if (!no_size && size > trace_limits::unpacked_bytes) refuse_size();
-  gzbuffer(file_.get(), piece_bytes / 8);
+  gzbuffer(file_.get(), piece_bytes / 4);
   buffer_.resize(piece_bytes);
   read_ahead();
 }

@@ -1,9 +1,6 @@
 #include "trace/json_reader.hpp"
 
 #define RAPIDJSON_ASSERT(condition) static_cast<void>(0)
-#ifdef __SSE2__
-#define RAPIDJSON_SSE2
-#endif
 
 #include <fmt/format.h>
 #include <rapidjson/error/en.h>
@@ -19,8 +16,6 @@
 namespace specinf::reading {
 namespace {
 
-/// RapidJSON's vector loads can reach this far past the text's end.
-constexpr std::size_t overread_bytes = 16;
 /// A value cut off by the end of the text fails at most this far before it: a surrogate pair.
 constexpr std::size_t longest_token = 12;
 
@@ -74,7 +69,7 @@ struct json_reader::parser {
   std::string scratch;
 
   /// Returns the position at which it stopped. `reader` says whether that was an error.
-  std::size_t parse(std::size_t from) {
+  [[gnu::flatten]] std::size_t parse(std::size_t from) {
     constexpr unsigned flags = rapidjson::kParseInsituFlag | rapidjson::kParseStopWhenDoneFlag |
                                rapidjson::kParseNumbersAsStringsFlag |
                                rapidjson::kParseTrailingCommasFlag;
@@ -100,10 +95,13 @@ bool json_reader::refill() {
   discarded_ += next_;
   text_.erase(0, next_);
   mark_ = next_ = 0;
-  exhausted_ = !file_.append_to(text_);
-  parser_->scratch.reserve(text_.size() + overread_bytes);
+  // Doubling keeps the repeated attempts at a long value from taking quadratic time.
+  const std::size_t held = text_.size();
+  do {
+    exhausted_ = !file_.append_to(text_);
+  } while (!exhausted_ && text_.size() < 2 * held);
   parser_->scratch.assign(text_);
-  return !exhausted_;
+  return text_.size() > held;
 }
 
 int json_reader::peek() {

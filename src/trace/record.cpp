@@ -52,7 +52,7 @@ field field_named(std::string_view key, bool inside_args) {
   return field::ignored;
 }
 
-std::optional<std::int64_t> parse_decimal(std::string_view text, int shift) {
+[[gnu::flatten]] std::optional<std::int64_t> parse_decimal(std::string_view text, int shift) {
   if (text.empty()) return std::nullopt;
   const bool negative = take(text, '-');
   const std::string_view whole = take_digits(text);
@@ -73,7 +73,13 @@ std::optional<std::int64_t> parse_decimal(std::string_view text, int shift) {
   constexpr std::int64_t largest = 4'000'000'000'000'000'000;  // Any two can be subtracted.
   const std::int64_t kept = std::ssize(whole) + exponent + shift;
   std::int64_t value = 0;
-  for (std::int64_t at = 0; at < kept; ++at) {
+  std::int64_t at = 0;
+  // No check is needed for the first 18 digits, which is nearly always all of them.
+  for (const std::int64_t safe = std::min({kept, std::ssize(whole), std::int64_t{18}}); at < safe;
+       ++at) {
+    value = value * 10 + (whole[at] - '0');
+  }
+  for (; at < kept; ++at) {
     if (value >= largest / 10) return std::nullopt;
     value = value * 10 + digit(at);
   }

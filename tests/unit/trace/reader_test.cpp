@@ -109,7 +109,7 @@ TEST(reader, reads_an_event_alike_wherever_a_piece_of_the_file_ends) {
   const std::string tricky = R"({"ph":"X","cat":"kernel","name":"a\\\"\ud83d\ude00\q)"
                              "\t"
                              R"(","ts":12.5,"x":[N/A,-Infinity,false],"dur":1234})";
-  constexpr std::size_t piece = 1 << 20;
+  constexpr std::size_t piece = 1 << 18;
   for (std::size_t before = 1; before <= tricky.size(); ++before) {
     const trace rank = read_text("[" + std::string(piece - 1 - before, ' ') + tricky + "]").at(0);
     ASSERT_EQ(rank.events.at(0).length, 1234us) << before;

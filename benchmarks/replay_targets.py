@@ -37,35 +37,45 @@ def measure(replayer: Replayer, pair: Pair, baselines: dict[str, Result]) -> Res
         if train in TRAINING and filler in FILLERS:
             policies += ",tokens"
         options = ["--sharing", sharing, "--policy", policies, "--tune-tokens"]
-        baselines[key] = replayer.run(train, filler, *options)
+        long_only = ["--sharing", sharing, "--policy", "clairvoyant", "--shortest-bubble", "1ms"]
+        baselines[key] = replayer.run(train, filler, *options) | {
+            "long bubbles": replayer.run(train, filler, *long_only)["clairvoyant"]
+        }
     ours = replayer.run(train, filler, "--sharing", sharing, "--policy", "predictive")
     return baselines[key] | {"predictive": ours["predictive"]}
 
 
-def of_tokens(results: Result) -> float:
+def of_tokens(results: Result, slowdown: float | None = None) -> float:
     ours = results["predictive"]
-    return ratio(ours["offline_share"], tokens_at(results["tokens_frontier"], ours["slowdown"]))
+    theirs = tokens_at(results["tokens_frontier"], slowdown or ours["slowdown"])
+    return min(ratio(ours["offline_share"], theirs), 99.99)
 
 
 def print_pairs(measured: dict[Pair, Result]) -> None:
     print(
         f"{'sharing':10}{'training':18}{'filler':7}{'slowdown':>9}{'charged':>9}{'share':>7}"
-        f"{'bound':>7}{'of bound':>9}{'reactive':>9}{'of tokens':>10}{'markers':>8}{'polls/s':>8}"
+        f"{'bound':>7}{'of bound':>9}{'of 1ms+':>8}{'reactive':>9}"
+        f"{'of tokens':>10}{'at 1%':>7}{'markers':>8}{'polls/s':>8}"
     )
     for (sharing, train, filler), results in measured.items():
         ours = results["predictive"]
-        tokens = f"{min(of_tokens(results), 99.99):.0%}" if "tokens" in results else ""
+        tokens = ""
+        if "tokens" in results:
+            tokens = f"{of_tokens(results):10.0%}{of_tokens(results, LIMIT):7.0%}"
         print(
             f"{sharing:10}{train:18}{filler:7}{ours['slowdown']:8.2%}"
             f"{'!' if ours['slowdown'] > LIMIT else ' '}{ours['charged_share']:9.2%}"
             f"{ours['offline_share']:7.1%}{results['clairvoyant']['offline_share']:7.1%}"
             f"{share_of(results, 'predictive', 'clairvoyant'):9.0%}"
-            f"{share_of(results, 'reactive', 'clairvoyant'):9.0%}{tokens:>10}"
+            f"{share_of(results, 'predictive', 'long bubbles'):8.0%}"
+            f"{share_of(results, 'reactive', 'clairvoyant'):9.0%}{tokens:17}"
             f"{ours['markers_per_step']:8.0f}{ours['polls_per_s']:8.0f}"
         )
     print(
         "'charged' is the guard's account of the slowdown. 'bound' is clairvoyant's offline share;"
-        "\n'reactive' is that gate's share of the bound. Markers are for each step."
+        "\n'of 1ms+' compares with a clairvoyant that leaves bubbles under 1 ms alone. 'reactive'"
+        "\nis that gate's share of the bound. 'of tokens' compares with tokens tuned to the same"
+        "\nslowdown, and 'at 1%' with tokens tuned to the limit. Markers are for each step."
     )
 
 

@@ -20,14 +20,18 @@ std::vector<edge> edges_of(const std::vector<operation>& all, const training_inp
     edges.push_back({start, kind, 1});
     edges.push_back({end, kind, -1});
   };
+  duration computed{};
   for (const operation& each : all) {
     if (each.work.kind == work_kind::communication) {
       const duration middle = transfer_start(each, input, transfer_share);
       add(each.start, middle, phase_kind::wait);
       add(middle, each.end, phase_kind::transfer);
+    } else if (each.work.kind == work_kind::compute) {
+      const bool follows_on = each.launch <= computed && each.start - computed <= launch_latency;
+      add(follows_on ? std::min(computed, each.start) : each.start, each.end, phase_kind::compute);
+      computed = std::max(computed, each.end);
     } else {
-      add(each.start, each.end,
-          each.work.kind == work_kind::compute ? phase_kind::compute : phase_kind::free);
+      add(each.start, each.end, phase_kind::free);
     }
   }
   std::sort(edges.begin(), edges.end(), [](const edge& a, const edge& b) { return a.at < b.at; });

@@ -1,0 +1,133 @@
+#pragma once
+
+// The part of CUDA's driver interface that we use, so that building needs no toolkit.
+// tests/unit/cuda checks all of it against NVIDIA's cuda.h.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+
+namespace specinf::cuda {
+
+enum class result : int {
+  success = 0,
+  invalid_value = 1,
+  out_of_memory = 2,
+  not_initialized = 3,
+  deinitialized = 4,
+  invalid_context = 201,
+  not_found = 500,
+  already_registered = 712,
+  not_permitted = 800,
+  capture_unmatched = 903,
+  capture_implicit = 906,
+};
+
+[[nodiscard]] constexpr bool ok(result outcome) noexcept { return outcome == result::success; }
+
+using device_ordinal = int;
+using device_pointer = unsigned long long;
+using context_handle = struct opaque_context*;
+using stream_handle = struct opaque_stream*;
+using event_handle = struct opaque_event*;
+using function_handle = struct opaque_function*;  ///< A CUfunction or a CUkernel.
+using graph_handle = struct opaque_graph*;
+using node_handle = struct opaque_node*;
+using executable_handle = struct opaque_executable*;
+
+enum class default_stream : std::uintptr_t { legacy = 1, per_thread = 2 };
+
+[[nodiscard]] inline stream_handle handle_of(default_stream which) noexcept {
+  return reinterpret_cast<stream_handle>(which);
+}
+
+/// Such a handle names a different stream in each context.
+[[nodiscard]] inline bool is_default(stream_handle stream) noexcept {
+  return stream == handle_of(default_stream::legacy) ||
+         stream == handle_of(default_stream::per_thread);
+}
+
+inline constexpr unsigned stream_non_blocking = 1;
+inline constexpr unsigned host_register_portable = 1;
+inline constexpr unsigned host_register_device_map = 2;
+inline constexpr int attribute_mps_enabled = 133;
+inline constexpr int pointer_memory_type = 2;
+inline constexpr int pointer_device_ordinal = 9;
+inline constexpr int launch_overlaps_previous = 6;
+inline constexpr int capture_status_none = 0;
+inline constexpr int capture_mode_relaxed = 2;
+
+enum class memory_type : unsigned { host = 1, device = 2, array = 3, unified = 4 };
+enum class node_type : int { kernel = 0, child_graph = 4, conditional = 13 };
+
+using device_uuid = std::array<char, 16>;
+
+struct geometry {
+  unsigned grid_x, grid_y, grid_z;
+  unsigned block_x, block_y, block_z;
+  unsigned shared_bytes;
+};
+
+struct launch_attribute {
+  int id;
+  alignas(8) std::array<int, 16> value;
+};
+
+struct launch_config {
+  geometry shape;
+  stream_handle stream;
+  const launch_attribute* attributes;
+  unsigned attribute_count;
+};
+
+struct device_launch {
+  function_handle function;
+  geometry shape;
+  stream_handle stream;
+  void** parameters;
+};
+
+struct kernel_node {
+  function_handle function;
+  geometry shape;
+  void** parameters;
+  void** extra;
+  function_handle kernel;  ///< Used when `function` is null.
+  context_handle context;
+};
+
+struct memory_location {
+  int type;
+  int id;
+};
+
+struct copy_end_2d {
+  std::size_t x, y;
+  memory_type type;
+  const void* host;
+  device_pointer device;
+  void* array;
+  std::size_t pitch;
+};
+
+struct copy_2d {
+  copy_end_2d from, to;
+  std::size_t width, height;
+};
+
+struct copy_end_3d {
+  std::size_t x, y, z, level;
+  memory_type type;
+  const void* host;
+  device_pointer device;
+  void* array;
+  context_handle context;  ///< In peer copies only.
+  std::size_t pitch, height;
+};
+
+struct copy_3d {
+  copy_end_3d from, to;
+  std::size_t width, height, depth;
+};
+
+}  // namespace specinf::cuda

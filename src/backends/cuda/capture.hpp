@@ -1,0 +1,41 @@
+#pragma once
+
+// A captured call runs nothing, so it is never gated, counted, marked or timed.
+
+#include <atomic>
+
+#include "backends/cuda/work.hpp"
+
+namespace specinf::cuda {
+
+/// Counts the process's open captures, so that most launches need not ask the driver. Streams also
+/// join a capture by waiting for its events, so only the driver knows which ones are in it.
+class capture_count {
+ public:
+  [[nodiscard]] bool includes(stream_handle stream) const noexcept {
+    return open_ > 0 && is_capturing(stream);
+  }
+  result begin(real_call forward);
+  result end(real_call forward, stream_handle stream);
+
+ private:
+  [[nodiscard]] static bool is_capturing(stream_handle stream) noexcept;
+
+  std::atomic<int> open_{0};
+};
+
+/// While any thread captures, calls that allocate or query would spoil its capture, unless the
+/// calling thread is in relaxed mode.
+class relaxed_capture_scope {
+ public:
+  relaxed_capture_scope() noexcept;
+  ~relaxed_capture_scope();
+  relaxed_capture_scope(const relaxed_capture_scope&) = delete;
+  relaxed_capture_scope& operator=(const relaxed_capture_scope&) = delete;
+
+ private:
+  int mode_ = capture_mode_relaxed;
+  bool exchanged_;
+};
+
+}  // namespace specinf::cuda

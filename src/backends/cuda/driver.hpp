@@ -1,0 +1,103 @@
+#pragma once
+
+// The real driver: where its functions are, and the calls that we make ourselves.
+
+#include <atomic>
+#include <span>
+
+#include "backends/cuda/api.hpp"
+
+namespace specinf::cuda {
+
+/// One export of the driver that we wrap. The size is a power of two, so that the linker lays all
+/// of them out as an array.
+struct alignas(32) entry {
+  const char* name;
+  void* (*wrapper)() noexcept;
+  std::atomic<void*> real{nullptr};
+};
+
+[[nodiscard]] std::span<entry> wrapped_entries() noexcept;
+
+/// Finds every real function, if the program has loaded the driver by now. Leaves `dlerror` clear.
+bool bind_driver() noexcept;
+
+/// The wrapper for a function of the driver, or null.
+[[nodiscard]] void* wrapper_of(const void* real) noexcept;
+
+using dlsym_function = void* (*)(void*, const char*);
+/// glibc's own. Safe while a sanitizer's runtime starts: no allocation, lock or static guard.
+[[nodiscard]] dlsym_function real_dlsym() noexcept;
+
+template <typename signature>
+struct imported;
+
+template <typename... parameters>
+struct imported<result(parameters...)> {
+  std::atomic<void*> address{nullptr};
+
+  [[nodiscard]] bool exists() const noexcept { return address.load() != nullptr; }
+  result operator()(parameters... arguments) const noexcept {
+    const auto call = reinterpret_cast<result (*)(parameters...)>(address.load());
+    return call != nullptr ? call(arguments...) : result::not_found;
+  }
+};
+
+// By exact export: the resolver would choose versions whose arguments differ.
+#define SPECINF_CUDA_IMPORTS(X)                                                   \
+  X(cuCtxFromGreenCtx, (context_handle*, void*))                                  \
+  X(cuCtxGetCurrent, (context_handle*))                                           \
+  X(cuCtxGetDevice, (device_ordinal*))                                            \
+  X(cuCtxPopCurrent_v2, (context_handle*))                                        \
+  X(cuCtxPushCurrent_v2, (context_handle))                                        \
+  X(cuDeviceGetAttribute, (int*, int, device_ordinal))                            \
+  X(cuDeviceGetUuid_v2, (device_uuid*, device_ordinal))                           \
+  X(cuDevicePrimaryCtxGetState, (device_ordinal, unsigned*, int*))                \
+  X(cuDevicePrimaryCtxRelease_v2, (device_ordinal))                               \
+  X(cuDevicePrimaryCtxRetain, (context_handle*, device_ordinal))                  \
+  X(cuEventCreate, (event_handle*, unsigned))                                     \
+  X(cuEventDestroy_v2, (event_handle))                                            \
+  X(cuEventElapsedTime, (float*, event_handle, event_handle))                     \
+  X(cuEventElapsedTime_v2, (float*, event_handle, event_handle))                  \
+  X(cuEventRecord, (event_handle, stream_handle))                                 \
+  X(cuFuncGetName, (const char**, function_handle))                               \
+  X(cuGetErrorName, (result, const char**))                                       \
+  X(cuGraphChildGraphNodeGetGraph, (node_handle, graph_handle*))                  \
+  X(cuGraphGetNodes, (graph_handle, node_handle*, std::size_t*))                  \
+  X(cuGraphKernelNodeGetParams_v2, (node_handle, kernel_node*))                   \
+  X(cuGraphNodeGetType, (node_handle, node_type*))                                \
+  X(cuKernelGetName, (const char**, function_handle))                             \
+  X(cuMemHostGetDevicePointer_v2, (device_pointer*, void*, unsigned))             \
+  X(cuMemHostRegister_v2, (void*, std::size_t, unsigned))                         \
+  X(cuPointerGetAttributes, (unsigned, int*, void**, device_pointer))             \
+  X(cuStreamCreate, (stream_handle*, unsigned))                                   \
+  X(cuStreamDestroy_v2, (stream_handle))                                          \
+  X(cuStreamGetCtx, (stream_handle, context_handle*))                             \
+  X(cuStreamGetCtx_v2, (stream_handle, context_handle*, void**))                  \
+  X(cuStreamIsCapturing, (stream_handle, int*))                                   \
+  X(cuStreamWriteValue32_v2, (stream_handle, device_pointer, unsigned, unsigned)) \
+  X(cuThreadExchangeStreamCaptureMode, (int*))
+
+struct driver_imports {
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define SPECINF_MEMBER(name, parameters) imported<result parameters> name;
+  SPECINF_CUDA_IMPORTS(SPECINF_MEMBER)
+#undef SPECINF_MEMBER
+};
+
+/// Bound before any wrapper runs. A call that the driver lacks returns `not_found`.
+inline constinit driver_imports driver;
+
+/// Makes a context current for a while, since the caller may have none, or another.
+class context_scope {
+ public:
+  explicit context_scope(context_handle wanted) noexcept;
+  ~context_scope();
+  context_scope(const context_scope&) = delete;
+  context_scope& operator=(const context_scope&) = delete;
+
+ private:
+  bool pushed_ = false;
+};
+
+}  // namespace specinf::cuda

@@ -1,0 +1,116 @@
+#include "backends/cuda/kernel_timer.hpp"
+#include "backends/cuda/marker_queue.hpp"
+#include "backends/cuda/tenant.hpp"
+#include "board/filler_end.hpp"
+#include "board/system.hpp"
+
+namespace specinf::cuda {
+namespace {
+
+/// Event pairs also time other processes' turns on the GPU, so the short samples are the true ones.
+constexpr double cost_quantile = 0.25;
+/// The barrier's markers cover only the stream that they are on. Others get one after this much.
+constexpr duration unmarked_limit = barrier::in_flight_limit / 2;
+
+class filler final : public tenant, public queue_progress {
+ public:
+  explicit filler(filler_end& end) : end_(end) {}
+
+  std::unique_ptr<lane> make_lane(const stream_marker& marker) override;
+  bool needs_markers() const noexcept override { return true; }
+  bool needs_timing() const noexcept override { return true; }
+  void remark(std::string_view text) noexcept override { end_.remark(text); }
+  duration confirmed() noexcept override { return markers_.confirmed(clock_now()); }
+
+  [[nodiscard]] marker_queue& markers() noexcept { return markers_; }
+
+  [[nodiscard]] kernel_costs::estimate estimate(const work& next) noexcept {
+    const std::lock_guard held{costs_lock_};
+    return costs_.look_up(next.key, next.logged.blocks);
+  }
+
+  void learn(const kernel_timer::sample& timed) noexcept {
+    const std::lock_guard held{costs_lock_};
+    costs_.record(timed.key, timed.took);
+  }
+
+  [[nodiscard]] filler_end::admission admit(const launch_request& request,
+                                            std::string_view label) noexcept {
+    return end_.admit(request, label, this);
+  }
+
+  void note_communication() noexcept {
+    if (told_of_communication_ || told_of_communication_.exchange(true)) return;
+    remark(
+        "it launches communication kernels, which are never held; while it is held, its peers "
+        "spin on their GPUs");
+  }
+
+ private:
+  void announce_giving_up(std::string_view why) noexcept override {
+    warn({"this filler may not run, and its launches fail: ", why});
+    remark(why);
+  }
+
+  filler_end& end_;
+  std::atomic<bool> told_of_communication_{false};
+  marker_queue markers_;
+  std::mutex costs_lock_;
+  kernel_costs costs_{cost_quantile};
+};
+
+class filler_lane final : public lane {
+ public:
+  filler_lane(filler& owner, const stream_marker& marker) noexcept : lane(marker), owner_(owner) {}
+
+  result submit(const work& next, real_call forward) override {
+    if (owner_.has_given_up()) return result::not_permitted;
+    if (next.logged.kind == work_kind::communication) {
+      owner_.note_communication();
+      return forward();
+    }
+    // Taken first: a launch that had to wait for it after its admission could miss the window.
+    const std::lock_guard held{lock_};
+    while (const auto timed = timer_.collect()) owner_.learn(*timed);
+    const auto [request, wants_sample] = owner_.estimate(next);
+    const auto [admitted_at, ticket] = owner_.admit(request, next.label);
+    const bool timed = wants_sample && timer_.start();
+    const result outcome = forward();
+    if (ok(outcome)) {
+      if (timed) timer_.stop(next.key);
+      unmarked_ += request.cost;
+      if (!ticket && !timed && unmarked_ < unmarked_limit) return outcome;
+      mark();
+    }
+    owner_.markers().add(marker_.word(), marker_.last(), ticket.value_or(0ns),
+                         admitted_at + 4 * request.cost);
+    return outcome;
+  }
+
+ private:
+  void forget_handles() noexcept override { timer_.forget_events(); }
+
+  void mark() noexcept {
+    unmarked_ = {};
+    if (const result outcome = marker_.enqueue(marker_.last() + 1); !ok(outcome)) {
+      owner_.give_up({"a stream marker could not be enqueued", outcome});
+    }
+  }
+
+  filler& owner_;
+  kernel_timer timer_{marker_};
+  duration unmarked_{};
+};
+
+std::unique_ptr<lane> filler::make_lane(const stream_marker& marker) {
+  return std::make_unique<filler_lane>(*this, marker);
+}
+
+}  // namespace
+
+tenant* attach_filler(const gpu& device) {
+  filler_end* const end = filler_end::attach(device.id);
+  return end != nullptr ? new filler{*end} : nullptr;
+}
+
+}  // namespace specinf::cuda

@@ -1,0 +1,71 @@
+// Programs also find the driver's functions by dlsym and by the driver's own resolvers. We let the
+// real lookup answer, and swap by the address: a name and a version do not fix the arguments.
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <string_view>
+
+#include "backends/cuda/wrapper.hpp"
+#include "board/environment.hpp"
+#include "board/system.hpp"
+
+namespace specinf::cuda {
+namespace {
+
+/// Older calls take 32-bit sizes, and are left alone.
+constexpr int first_wrapped_version = 3020;
+
+void* swapping_dlsym(void* library, const char* name) {
+  void* const found = real_dlsym()(library, name);
+  if (found == nullptr || !bind_driver()) return found;
+  void* const wrapper = wrapper_of(found);
+  return wrapper != nullptr ? wrapper : found;
+}
+
+void warn_if_unknown_version(std::string_view base, const void* found) noexcept {
+  const auto entries = wrapped_entries();
+  const auto is_ours = [&](const entry& each) { return each.wrapper() == found; };
+  const auto shares_base = [&](const entry& each) {
+    const std::string_view name = each.name;
+    return name.substr(0, name.find('_')) == base;
+  };
+  static constinit std::atomic<bool> warned{false};
+  if (std::any_of(entries.begin(), entries.end(), shares_base) &&
+      std::none_of(entries.begin(), entries.end(), is_ours) &&
+      role_from_environment(device_kind::cuda) && !warned.exchange(true)) {
+    warn({"this driver has a newer ", base,
+          " than specinf knows, so such calls go unseen; upgrade specinf"});
+  }
+}
+
+result swap_resolved(result outcome, const char* name, void** address, int version) noexcept {
+  if (!ok(outcome) || name == nullptr || address == nullptr || *address == nullptr) return outcome;
+  if (void* const wrapper = wrapper_of(*address)) {
+    *address = wrapper;
+  } else if (version >= first_wrapped_version) {
+    warn_if_unknown_version(name, *address);
+  }
+  return outcome;
+}
+
+}  // namespace
+
+/// Called by `dlsym` in architecture.S. The pseudo-handles depend on who asks, so glibc must see
+/// the caller; our exports come before the driver's in their order anyway.
+extern "C" __attribute__((no_sanitize("address", "thread", "undefined"))) dlsym_function
+specinf_dlsym_target(const void* library, const char* name) noexcept {
+  const bool may_be_driver = library != RTLD_NEXT && library != RTLD_DEFAULT && name != nullptr &&
+                             name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
+  return may_be_driver ? swapping_dlsym : real_dlsym();
+}
+
+SPECINF_EXPORT(cuGetProcAddress,
+               (const char* name, void** address, int version, std::uint64_t flags),
+               return swap_resolved(real(name, address, version, flags), name, address, version));
+SPECINF_EXPORT(cuGetProcAddress_v2,
+               (const char* name, void** address, int version, std::uint64_t flags, int* status),
+               return swap_resolved(real(name, address, version, flags, status), name, address,
+                                    version));
+
+}  // namespace specinf::cuda

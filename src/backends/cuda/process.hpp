@@ -1,0 +1,34 @@
+#pragma once
+
+#include "backends/cuda/capture.hpp"
+#include "backends/cuda/code_table.hpp"
+#include "backends/cuda/event_table.hpp"
+#include "backends/cuda/stream_table.hpp"
+
+namespace specinf::cuda {
+
+/// All that the library keeps in a tenant. It is made at the first wrapped call and never
+/// destroyed, since the program may call the driver until its very end. The child of a `fork`
+/// starts afresh.
+struct process {
+  explicit process(role own) : part(own), streams(own) {}
+
+  const role part;
+  capture_count captures;
+  code_table codes;
+  stream_table streams;
+  event_table events;
+};
+
+struct thread_state {
+  process& shared;
+  /// Tools that run inside a driver call may make calls of their own, which we leave alone.
+  bool in_wrapper = false;
+  stream_table::cache streams;
+  code_table::cache codes;
+};
+
+/// Null in a process with no role. A filler that cannot make its state is ended.
+[[nodiscard]] thread_state* this_thread() noexcept;
+
+}  // namespace specinf::cuda

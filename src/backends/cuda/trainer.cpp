@@ -1,0 +1,130 @@
+#include <cstdlib>
+
+#include "backends/cuda/tenant.hpp"
+#include "backends/cuda/watcher.hpp"
+#include "board/environment.hpp"
+#include "board/system.hpp"
+
+namespace specinf::cuda {
+namespace {
+
+std::string_view text_of(const char* variable) noexcept {
+  const char* text = std::getenv(variable);
+  return text != nullptr ? text : "";
+}
+
+std::optional<marking> marking_from_environment() noexcept {
+  const std::string_view chosen = text_of("SPECINF_MARKERS");
+  if (chosen.empty()) {
+    // In a single hardware queue, a marker behind communication could hold up compute.
+    const bool one_queue = text_of("CUDA_DEVICE_MAX_CONNECTIONS") == "1";
+    return one_queue ? marking::compute_streams : marking::all;
+  }
+  if (chosen == "all") return marking::all;
+  if (chosen == "compute") return marking::compute_streams;
+  if (chosen == "off") return marking::none;
+  return std::nullopt;
+}
+
+class trainer final : public tenant {
+ public:
+  trainer(trainer_end& end, const settings& chosen, marking markers)
+      : markers_(markers), watched_{end, monitor{end.state(), chosen, markers}} {}
+
+  std::unique_ptr<lane> make_lane(const stream_marker& marker) override;
+  bool needs_markers() const noexcept override { return markers_ != marking::none; }
+  bool needs_timing() const noexcept override { return false; }
+  void remark(std::string_view text) noexcept override { watched_.end.remark(text); }
+
+  [[nodiscard]] watcher::subject& watched() noexcept { return watched_; }
+
+  void note_hidden_bubbles() noexcept {
+    if (told_of_graph_ || told_of_graph_.exchange(true)) return;
+    remark(
+        "a CUDA graph mixes communication and compute: it counts as busy, so the bubbles "
+        "inside it are not filled");
+  }
+
+ private:
+  void announce_giving_up(std::string_view why) noexcept override { watched_.end.step_aside(why); }
+
+  marking markers_;
+  std::atomic<bool> told_of_graph_{false};
+  watcher::subject watched_;
+};
+
+class trainer_lane final : public lane {
+ public:
+  trainer_lane(trainer& owner, const stream_marker& marker)
+      : lane(marker), owner_(owner), log_(owner.watched().device, marker.word()) {}
+
+  result submit(const work& next, real_call forward) override {
+    if (owner_.has_given_up()) return forward();
+    if (next.is_transfer) return transfer(next, forward);
+    if (next.hides_bubbles) owner_.note_hidden_bubbles();
+    const std::lock_guard held{lock_};
+    mark(log_.before(next.logged, clock_now()));
+    const result outcome = forward();
+    mark(log_.after(next.logged));
+    return outcome;
+  }
+
+  std::uint64_t position() const noexcept override { return log_.position(); }
+  void proved(std::uint64_t position) noexcept override { log_.proved(position); }
+  void stream_ending() noexcept override { flush(); }
+
+  [[nodiscard]] stream_log& log() noexcept { return log_; }
+
+ private:
+  bool is_drained() const noexcept override { return log_.drained(); }
+
+  /// The call may block for long, so it is made without the lock that other threads' launches need.
+  result transfer(const work& next, real_call forward) {
+    flush();
+    const result outcome = forward();
+    const std::lock_guard held{lock_};
+    mark(log_.before(next.logged, clock_now()));
+    mark(log_.after(next.logged));
+    return outcome;
+  }
+
+  void flush() noexcept {
+    const std::lock_guard held{lock_};
+    mark(log_.flush());
+  }
+
+  void mark(stream_log::marker_number number) noexcept {
+    if (!number || owner_.has_given_up()) return;
+    if (const result outcome = marker_.enqueue(*number); !ok(outcome)) {
+      owner_.give_up({"a stream marker could not be enqueued", outcome});
+    }
+  }
+
+  trainer& owner_;
+  stream_log log_;
+};
+
+std::unique_ptr<lane> trainer::make_lane(const stream_marker& marker) {
+  auto made = std::make_unique<trainer_lane>(*this, marker);
+  if (!watched_.device.add(made->log())) return nullptr;
+  return made;
+}
+
+}  // namespace
+
+tenant* attach_trainer(const gpu& device, watcher& watching) {
+  const settings chosen =
+      settings_from_environment(device.under_mps ? overlapping() : time_slicing());
+  trainer_end* const end = trainer_end::attach(device.id, chosen);
+  if (end == nullptr) return nullptr;
+  const std::optional<marking> markers = marking_from_environment();
+  auto* const made = new trainer{*end, chosen, markers.value_or(marking::none)};
+  if (!markers) {
+    made->give_up({"SPECINF_MARKERS must be all, compute or off"});
+  } else if (!watching.add(made->watched())) {
+    made->give_up({"the thread that watches the GPU could not be started"});
+  }
+  return made;
+}
+
+}  // namespace specinf::cuda

@@ -1,0 +1,55 @@
+#pragma once
+
+#include "backends/cuda/process.hpp"
+
+namespace specinf::cuda {
+
+/// One of the program's driver calls, on its way through a wrapper.
+class visit {
+ public:
+  template <typename callable>
+  visit(const callable& forward, default_stream null_means) noexcept
+      : forward_(forward), null_means_(null_means), caller_(this_thread()) {
+    if (caller_ != nullptr && caller_->in_wrapper) caller_ = nullptr;
+    if (caller_ != nullptr) caller_->in_wrapper = true;
+  }
+  ~visit() {
+    if (caller_ != nullptr) caller_->in_wrapper = false;
+  }
+  visit(const visit&) = delete;
+  visit& operator=(const visit&) = delete;
+
+  /// If not, the call is only forwarded, and nothing below may be used.
+  [[nodiscard]] bool is_followed() const noexcept { return caller_ != nullptr; }
+
+  [[nodiscard]] real_call forward() const noexcept { return forward_; }
+  result operator()() const { return forward_(); }
+
+  [[nodiscard]] process& shared() const noexcept { return caller_->shared; }
+  [[nodiscard]] code_table::cache& recent_code() const noexcept { return caller_->codes; }
+  [[nodiscard]] bool in_trainer() const noexcept { return shared().part == role::trainer; }
+  [[nodiscard]] stream_handle normalised(stream_handle stream) const noexcept {
+    return stream != nullptr ? stream : handle_of(null_means_);
+  }
+
+  /// Makes the call as `next` on that stream.
+  result enqueue(stream_handle stream, const work& next) const {
+    return enqueue(stream, next, forward_);
+  }
+  result enqueue(stream_handle stream, const work& next, real_call instead) const;
+  [[nodiscard]] stream_table::lookup lane_of(stream_handle stream, bool create) const noexcept {
+    return shared().streams.find(normalised(stream), caller_->streams, create);
+  }
+
+  /// Makes a call whose success proves that the work up to `awaited` has ended.
+  result wait_for(checkpoint awaited) const;
+  /// The same, for all that is on the stream.
+  result wait_for(stream_handle stream) const;
+
+ private:
+  real_call forward_;
+  default_stream null_means_;
+  thread_state* caller_;
+};
+
+}  // namespace specinf::cuda

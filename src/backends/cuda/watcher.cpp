@@ -1,0 +1,34 @@
+#include "backends/cuda/watcher.hpp"
+
+#include <algorithm>
+
+#include "board/system.hpp"
+
+namespace specinf::cuda {
+
+bool watcher::add(subject& watched) noexcept {
+  watched.next = first_;
+  first_ = &watched;
+  if (!started_) {
+    const auto body = [](void* self) -> void* { static_cast<watcher*>(self)->run(); };
+    started_ = start_thread("specinf-watch", body, this);
+  }
+  return started_;
+}
+
+void watcher::run() noexcept {
+  use_precise_timers();
+  for (;;) {
+    duration pause = 100ms;
+    for (subject* each = first_; each != nullptr; each = each->next) {
+      if (each->end.stepped_aside()) continue;
+      const monitor::outcome seen = each->device.poll(clock_now(), each->end.filled_until());
+      if (seen.offered) each->end.wake_fillers();
+      if (seen.ended) each->end.log(*seen.ended);
+      pause = std::min(pause, seen.sleep);
+    }
+    sleep_for(pause);
+  }
+}
+
+}  // namespace specinf::cuda

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string_view>
+
+#include "backends/cuda/api.hpp"
+#include "core/kernel_costs.hpp"
+#include "core/stream_log.hpp"
+
+namespace specinf::cuda {
+
+/// What one driver call puts on a stream.
+struct work {
+  stream_work logged;
+  /// It crosses a link. The call may block the host until the stream has reached it.
+  bool is_transfer = false;
+  /// A graph with both communication and compute, whose bubbles no marker can show.
+  bool hides_bubbles = false;
+  kernel_key key;
+  std::string_view label;  ///< Lives as long as the process.
+
+  [[nodiscard]] bool uses_device() const noexcept {
+    return is_transfer || logged.kind >= work_kind::communication;
+  }
+};
+
+/// The program's call to the real driver, with its arguments bound.
+class real_call {
+ public:
+  template <typename callable>
+  explicit real_call(const callable& forward) noexcept
+      : forward_(&forward),
+        invoke_([](const void* bound) { return (*static_cast<const callable*>(bound))(); }) {}
+
+  result operator()() const { return invoke_(forward_); }
+
+ private:
+  const void* forward_;
+  result (*invoke_)(const void*);
+};
+
+}  // namespace specinf::cuda

@@ -1,0 +1,99 @@
+#include <algorithm>
+
+#include "backends/cuda/wrapper.hpp"
+
+namespace specinf::cuda {
+namespace {
+
+work work_of(const code& launched, const void* handle, std::uint64_t shape,
+             std::uint64_t blocks) noexcept {
+  // Generated kernels share names, so the handle is part of the key.
+  const std::uint64_t family = mixed(launched.name, reinterpret_cast<std::uintptr_t>(handle));
+  return {.logged = {.kind = launched.computes ? work_kind::compute : work_kind::communication,
+                     .name = launched.name,
+                     .blocks = std::max<std::uint64_t>(blocks, 1)},
+          .hides_bubbles = launched.computes && launched.communicates,
+          .key = {.exact = mixed(family, shape), .family = family},
+          .label = launched.label};
+}
+
+work kernel_work(const visit& call, function_handle kernel, const geometry& shape) noexcept {
+  return work_of(call.shared().codes.kernel(kernel, call.recent_code()), kernel, shape_hash(shape),
+                 blocks_of(shape));
+}
+
+result launch(const visit& call, function_handle kernel, const geometry& shape,
+              stream_handle stream) {
+  return call.enqueue(stream, kernel_work(call, kernel, shape));
+}
+
+result launch_configured(const visit& call, function_handle kernel, const launch_config* config) {
+  if (config == nullptr) return call();
+  work next = kernel_work(call, kernel, config->shape);
+  for (unsigned i = 0; config->attributes != nullptr && i < config->attribute_count; ++i) {
+    const launch_attribute& each = config->attributes[i];
+    if (each.id == launch_overlaps_previous) next.logged.overlaps_previous = each.value[0] != 0;
+  }
+  return call.enqueue(config->stream, next);
+}
+
+result launch_graph(const visit& call, executable_handle graph, stream_handle stream) {
+  const code& contents = call.shared().codes.graph(graph, call.recent_code());
+  return call.enqueue(stream, work_of(contents, graph, contents.shape, contents.blocks));
+}
+
+/// The first GPU's lane makes the call, and the others learn of it afterwards.
+result launch_on_devices(const visit& call, const device_launch* launches, unsigned count) {
+  if (launches == nullptr || count == 0) return call();
+  const std::span all{launches, count};
+  // A filler is refused here, at its second GPU.
+  for (const device_launch& each : all) (void)call.lane_of(each.stream, true);
+  const result outcome = launch(call, launches->function, launches->shape, launches->stream);
+  const auto done = [] { return result::success; };
+  for (const device_launch& each : all.subspan(ok(outcome) ? 1 : count)) {
+    call.enqueue(each.stream, kernel_work(call, each.function, each.shape), real_call{done});
+  }
+  return outcome;
+}
+
+geometry grid_of(int width, int height) noexcept {
+  return {static_cast<unsigned>(width), static_cast<unsigned>(height), 1};
+}
+
+}  // namespace
+
+#define SPECINF_SHAPE_PARAMETERS                                                         \
+  unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, \
+      unsigned block_z, unsigned shared_bytes
+#define SPECINF_SHAPE grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes
+
+SPECINF_WRAP_PTSZ(cuLaunchKernel,
+                  (function_handle kernel, SPECINF_SHAPE_PARAMETERS, stream_handle stream,
+                   void** parameters, void** extra),
+                  (kernel, SPECINF_SHAPE, stream, parameters, extra),
+                  launch(call, kernel, {SPECINF_SHAPE}, stream));
+SPECINF_WRAP_PTSZ(cuLaunchCooperativeKernel,
+                  (function_handle kernel, SPECINF_SHAPE_PARAMETERS, stream_handle stream,
+                   void** parameters),
+                  (kernel, SPECINF_SHAPE, stream, parameters),
+                  launch(call, kernel, {SPECINF_SHAPE}, stream));
+SPECINF_WRAP_PTSZ(cuLaunchKernelEx,
+                  (const launch_config* config, function_handle kernel, void** parameters,
+                   void** extra),
+                  (config, kernel, parameters, extra), launch_configured(call, kernel, config));
+SPECINF_WRAP_PTSZ(cuGraphLaunch, (executable_handle graph, stream_handle stream), (graph, stream),
+                  launch_graph(call, graph, stream));
+
+// Obsolete, but still exported.
+SPECINF_WRAP(cuLaunchCooperativeKernelMultiDevice,
+             (device_launch * launches, unsigned count, unsigned flags), (launches, count, flags),
+             launch_on_devices(call, launches, count));
+SPECINF_WRAP(cuLaunch, (function_handle kernel), (kernel),
+             launch(call, kernel, grid_of(1, 1), nullptr));
+SPECINF_WRAP(cuLaunchGrid, (function_handle kernel, int width, int height), (kernel, width, height),
+             launch(call, kernel, grid_of(width, height), nullptr));
+SPECINF_WRAP(cuLaunchGridAsync,
+             (function_handle kernel, int width, int height, stream_handle stream),
+             (kernel, width, height, stream), launch(call, kernel, grid_of(width, height), stream));
+
+}  // namespace specinf::cuda

@@ -41,9 +41,12 @@ def baseline_seconds(python: Path, trace: Path) -> float:
 
 
 def specinf_seconds(program: Path, trace: Path) -> float:
+    """The mean of ten runs, since one is shorter than the machine's hiccups."""
+    command, runs = [program, "analyze", trace, "--json"], 10
     start = time.perf_counter()
-    subprocess.run([program, "analyze", trace, "--json"], stdout=subprocess.DEVNULL, check=True)
-    return time.perf_counter() - start
+    for _ in range(runs):
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+    return (time.perf_counter() - start) / runs
 
 
 def main() -> None:

@@ -147,25 +147,22 @@ trace cpu_trace(collected& from) {
         "it has no kernels and no operators. Give a trace from torch.profiler's "
         "export_chrome_trace or tensorboard_trace_handler");
   }
-  auto& operators = main->second.operators;
-  sort_by(operators, [](const auto& op) { return std::pair{op.span.start, -op.span.end}; });
   trace result{.kind = trace_kind::cpu, .device = {.name = "CPU"}};
   result.names = from.host_names.release();
+  result.events = std::move(main->second.operators);
+  sort_by(result.events, [](const device_event& op) { return std::pair{op.start, -op.length}; });
   duration busy_until = duration::min();
-  std::erase_if(operators, [&busy_until](const auto& op) {
-    const bool nested = op.span.start < busy_until;
-    if (!nested) busy_until = op.span.end;
+  std::erase_if(result.events, [&busy_until](const device_event& op) {
+    const bool nested = op.start < busy_until;
+    if (!nested) busy_until = op.end();
     return nested;
   });
-  result.events.reserve(operators.size());
-  for (; !operators.empty(); operators.pop_front()) {
-    const auto [span, name] = operators.front();
-    // Waiting for a transfer raises no event: it is the silence after the call that starts one.
-    if (!result.events.empty() && result.name_of(result.events.back()).starts_with("c10d::")) {
-      from.host_communication.push_back({result.events.back().end(), span.start});
+  // Waiting for a transfer raises no event: it is the silence after the call that starts one.
+  for (std::size_t i = 1; i < result.events.size(); ++i) {
+    if (const device_event& call = result.events[i - 1];
+        result.name_of(call).starts_with("c10d::")) {
+      from.host_communication.push_back({call.end(), result.events[i].start});
     }
-    result.events.push_back(
-        {.start = span.start, .length = span.length(), .launch = span.start, .name = name});
   }
   return result;
 }

@@ -229,7 +229,7 @@ void collected::add_host_range(const record& event, bool is_operator) {
     ++unstamped_others;
     return;
   }
-  count_kept();
+  if (is_step || is_loader || is_gloo) count_kept();
   if (is_step) {
     steps.push_back({*span, parse_decimal(name.substr(step_prefix.size())).value_or(0)});
     if (!has_kernels) thread_of(event).marks_steps = true;
@@ -238,7 +238,10 @@ void collected::add_host_range(const record& event, bool is_operator) {
   } else if (is_gloo) {
     host_communication.push_back(*span);
   } else {
-    thread_of(event).operators.push_back({*span, host_names.intern(name, name_bytes_)});
+    keep(thread_of(event).operators, {.start = span->start,
+                                      .length = span->length(),
+                                      .launch = span->start,
+                                      .name = host_names.intern(name, name_bytes_)});
   }
 }
 

@@ -36,12 +36,8 @@ struct collected {
     std::size_t kernels = 0;
     std::vector<interval> optimizer_work;
   };
-  struct host_operator {
-    interval span;
-    std::uint32_t name = 0;
-  };
   struct host_thread {
-    std::deque<host_operator> operators;
+    std::vector<device_event> operators;
     bool marks_steps = false;
     bool is_first_of_process = false;
   };

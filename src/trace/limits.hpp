@@ -17,7 +17,8 @@ inline constexpr std::uint64_t value_bytes = 16 * mebibyte;
 inline constexpr int nesting = 64;
 inline constexpr std::uint64_t name_bytes = 128 * mebibyte;
 /// Events that are kept: those of a device, and the host's launches, steps and operators.
-inline constexpr std::uint64_t kept_events = 16'000'000;
+/// This many still fit in 1 GB.
+inline constexpr std::uint64_t kept_events = 14'000'000;
 inline constexpr std::uint64_t devices = 65'536;
 inline constexpr duration span = std::chrono::days{366};
 

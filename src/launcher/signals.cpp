@@ -18,6 +18,12 @@ sigset_t all_signals() {
   return all;
 }
 
+bool continue_is_pending() {
+  sigset_t pending{};
+  sigpending(&pending);
+  return sigismember(&pending, SIGCONT) == 1;
+}
+
 }  // namespace
 
 signal_masks::signal_masks(int pid) {
@@ -47,15 +53,14 @@ std::optional<int> signal_inbox::next(duration at_most) {
 }
 
 bool signal_inbox::stop_by(int number) {
+  if (continue_is_pending()) return true;  // Stopping now would discard it.
   sigset_t others = all_signals();
   sigdelset(&others, number);
   raise(number);
   sigset_t before{};
   sigprocmask(SIG_SETMASK, &others, &before);
   sigprocmask(SIG_SETMASK, &before, nullptr);
-  sigset_t pending{};
-  sigpending(&pending);
-  return sigismember(&pending, SIGCONT) == 1;
+  return continue_is_pending();
 }
 
 void signal_inbox::restore() const {

@@ -34,8 +34,8 @@ class signal_inbox {
 
   /// Nothing if none comes in time. One that we raised ourselves, such as SIGPIPE, is dropped.
   [[nodiscard]] std::optional<int> next(duration at_most);
-  /// Stops this process as that signal would, and returns whether it did: Linux does not stop a
-  /// process that no shell could continue.
+  /// Stops this process as that signal would, and returns whether a SIGCONT is in the inbox.
+  /// If not, nothing happened: Linux does not stop a process that no shell could continue.
   bool stop_by(int number);
   /// In a child: back to the mask and dispositions with which we were started.
   void restore() const;

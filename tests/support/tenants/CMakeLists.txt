@@ -1,0 +1,8 @@
+add_executable(cuda-tenant cuda_tenant.cpp)
+target_link_libraries(cuda-tenant PRIVATE test_driver)
+set_target_properties(cuda-tenant PROPERTIES SKIP_BUILD_RPATH ON)
+
+add_executable(static-program static_program.cpp)
+target_link_options(static-program PRIVATE -static)
+
+add_dependencies(tests cuda-tenant static-program)

@@ -12,6 +12,8 @@ void engine::submit(const operation_ptr& next, time_point now) {
 }
 
 void engine::advance(time_point now) {
+  now_ = now;
+  if (time_ < turn_.start) shared_.follow(device_, turn_);
   for (take_due_steps(); time_ < now; take_due_steps()) {
     const auto first = agenda_.empty() ? std::nullopt : std::optional{agenda_.begin()->first.first};
     const time_point next = std::min(now, next_change(first));
@@ -140,7 +142,8 @@ duration engine::demand() const {
 void engine::book_turn() {
   const duration needed = demand();
   if (needed <= 0ns) return;
-  if (time_ <= turn_.end) shared_.extend(device_, turn_, std::max(time_, turn_.start) + needed);
+  if (time_ <= turn_.end)
+    shared_.extend(device_, turn_, std::max(time_, turn_.start) + needed, now_);
   if (time_ >= turn_.end) turn_ = shared_.book(device_, time_, needed);
 }
 

@@ -55,6 +55,7 @@ class engine {
   shared_state& shared_;
   timeline& timeline_;
 
+  time_point now_;
   time_point time_;  ///< How far the wall clock has been accounted for.
   duration work_clock_{};
   duration planned_until_{};

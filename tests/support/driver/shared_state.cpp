@@ -22,6 +22,7 @@ struct flock lock_of(unsigned seat) {
 
 struct shared_state::layout {
   std::atomic<std::uint64_t> last_booking[most_devices];
+  std::atomic<duration::rep> turn_start[most_devices][seats];
   std::atomic<std::int64_t> memory[seats][most_devices];
 };
 
@@ -55,17 +56,31 @@ turn shared_state::book(int device, time_point ready, duration demand) {
     const time_point start = std::max(ready, time_point{duration{before / seats}}) +
                              (switches ? settings_.switch_cost : 0ns);
     const turn next{start, start + std::min(demand, settings_.slice)};
-    if (last.compare_exchange_weak(before, booking_until(next.end))) return next;
+    if (last.compare_exchange_weak(before, booking_until(next.end))) {
+      shared_->turn_start[device][seat_] = start.time_since_epoch().count();
+      return next;
+    }
   }
 }
 
-void shared_state::extend(int device, turn& booked, time_point end) {
+void shared_state::extend(int device, turn& booked, time_point end, time_point now) {
   end = std::min(end, booked.start + settings_.slice);
   if (end <= booked.end) return;
   std::uint64_t ours = booking_until(booked.end);
-  if (shared_->last_booking[device].compare_exchange_strong(ours, booking_until(end))) {
-    booked.end = end;
+  if (!shared_->last_booking[device].compare_exchange_strong(ours, booking_until(end))) {
+    if (booked.end <= now) return;
+    const duration::rep delay = (end - booked.end).count();
+    shared_->last_booking[device] += static_cast<std::uint64_t>(delay) * seats;
+    for (auto& start : shared_->turn_start[device]) {
+      if (start >= booked.end.time_since_epoch().count()) start += delay;
+    }
   }
+  booked.end = end;
+}
+
+void shared_state::follow(int device, turn& booked) const {
+  const time_point start{duration{shared_->turn_start[device][seat_]}};
+  booked = {start, start + (booked.end - booked.start)};
 }
 
 void shared_state::add_memory(int device, std::int64_t bytes) {

@@ -23,8 +23,11 @@ class shared_state {
 
   /// The first free turn from `ready` on, for `demand` but no longer than a slice.
   [[nodiscard]] turn book(int device, time_point ready, duration demand);
-  /// Lengthens `booked` towards `end` within its slice, unless another turn follows it already.
-  void extend(int device, turn& booked, time_point end);
+  /// Lengthens `booked` towards `end` within its slice, and puts off the turns that follow it. If
+  /// it is over by `now`, those may have begun: then it grows only if there are none.
+  void extend(int device, turn& booked, time_point end, time_point now);
+  /// Moves `booked` by however much others have put it off.
+  void follow(int device, turn& booked) const;
 
   void add_memory(int device, std::int64_t bytes);
   [[nodiscard]] std::size_t free_memory(int device) const;

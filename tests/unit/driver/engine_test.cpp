@@ -21,15 +21,20 @@ class driver_engine : public testing::Test {
     return next;
   }
 
-  /// Another process books a turn, and is gone before it has used it.
-  void rival_books(duration at, duration length) {
-    device.advance(zero + at);
+  void as_rival(const std::function<void(shared_state&)>& act) {
     const pid_t rival = fork();
     if (rival == 0) {
-      (void)shared_state{chosen}.book(0, zero + at, length);
+      shared_state its_view{chosen};
+      act(its_view);
       _exit(0);
     }
     ASSERT_EQ(waitpid(rival, nullptr, 0), rival);
+  }
+
+  /// Another process books a turn, and is gone before it has used it.
+  void rival_books(duration at, duration length) {
+    device.advance(zero + at);
+    as_rival([&](shared_state& rival) { (void)rival.book(0, zero + at, length); });
   }
 
   duration end_of(const operation_ptr& submitted) {
@@ -59,6 +64,25 @@ TEST_F(driver_engine, a_rival_takes_a_slice_and_two_switches_out_of_a_long_kerne
   const auto kernel = submit(work_kind::compute, 3ms, 0ms);
   rival_books(1ms, 10ms);
   EXPECT_EQ(end_of(kernel), 3ms + chosen.slice + 2 * chosen.switch_cost);
+}
+
+TEST_F(driver_engine, a_process_that_keeps_launching_keeps_the_device_for_its_slice) {
+  const auto first = submit(work_kind::compute, 500us, 0ms);
+  rival_books(100us, 1ms);
+  const auto second = submit(work_kind::compute, 1ms, 200us, {first});
+  const auto past_the_slice = submit(work_kind::compute, 1ms, 300us, {second});
+  EXPECT_EQ(end_of(second), 1500us);
+  EXPECT_EQ(end_of(past_the_slice), 3500us + 2 * chosen.switch_cost);
+}
+
+TEST_F(driver_engine, a_rival_that_keeps_launching_puts_a_waiting_kernel_off) {
+  rival_books(0ms, 500us);
+  const auto kernel = submit(work_kind::compute, 1ms, 100us);
+  as_rival([](shared_state& rival) {
+    turn booked{zero, zero + 500us};
+    rival.extend(0, booked, zero + 10ms, zero + 200us);
+  });
+  EXPECT_EQ(end_of(kernel), chosen.slice + chosen.switch_cost + 1ms);
 }
 
 TEST_F(driver_engine, a_kernel_starts_when_the_rival_before_it_is_done) {

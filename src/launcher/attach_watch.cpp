@@ -61,7 +61,7 @@ attach_watch::findings attach_watch::look(const std::vector<process_info>& tree,
                            " computes without attaching: it is NOT held to the bubbles, and may "
                            "slow training. " +
                            remedy());
-    } else if (about.named && about.rest > 0) {
+    } else if (about.named && about.rest > 0 && overdue == nullptr) {
       about.named = false;
       found.news.push_back("the filler's " + who + " was only slow to start, and is covered now");
     }

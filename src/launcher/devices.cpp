@@ -1,7 +1,7 @@
 #include "launcher/devices.hpp"
 
 #include <dlfcn.h>
-#include <unistd.h>
+#include <glob.h>
 
 #include <array>
 #include <cstdlib>
@@ -63,11 +63,15 @@ std::string ask_driver() {
   return lines.str();
 }
 
-}  // namespace
-
 bool has_nvidia_device_node() {
-  return access("/dev/nvidiactl", F_OK) == 0 || access("/dev/nvidia0", F_OK) == 0;
+  // Not /dev/nvidiactl, which the driver's library makes even where there is no GPU.
+  glob_t nodes{};
+  const bool found = glob("/dev/nvidia[0-9]*", GLOB_NOSORT, nullptr, &nodes) == 0;
+  globfree(&nodes);
+  return found;
 }
+
+}  // namespace
 
 device_kind automatic_device_kind() {
   const char* const visible = std::getenv(visible_gpus_variable);

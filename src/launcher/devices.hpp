@@ -15,7 +15,6 @@ inline constexpr const char* visible_gpus_variable = "CUDA_VISIBLE_DEVICES";
   return kind == device_kind::cuda ? "cuda" : "cpu";
 }
 
-[[nodiscard]] bool has_nvidia_device_node();
 /// What `--device auto` means: CUDA if there is an NVIDIA device node, unless
 /// CUDA_VISIBLE_DEVICES hides every GPU.
 [[nodiscard]] device_kind automatic_device_kind();

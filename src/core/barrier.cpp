@@ -56,8 +56,13 @@ verdict barrier::ask_predictive(const device_view& device, const launch_request&
     if (busy_until < now + longest_backlog) start = std::max(start, busy_until);
   }
 
+  // A filler that has no work on the device has to be switched to first.
+  const bool returns =
+      start == now && seats_[0].entered != device.trainers[0]->last_closed.get() + 1;
+  const duration switch_in = returns && has_queue_ ? device.chosen.costs.switch_cost : 0ns;
+
   for (std::size_t i = 0; i < device.trainers.size(); ++i) {
-    verdict answer = ask_trainer(device, i, request.cost, start, now);
+    verdict answer = ask_trainer(device, i, request.cost, start + switch_in, now);
     if (answer.admitted) continue;
     held_since_ = std::min(held_since_, now);
     // Look again when the work in flight should be over, to see how far it overran.
@@ -72,8 +77,9 @@ verdict barrier::ask_predictive(const device_view& device, const launch_request&
   }
 
   enter(device);
-  launch(request, start);
-  exposed_ = start + request.cost - now;
+  launch(request, start + switch_in);
+  switched_in_at_ = std::max(switched_in_at_, now + switch_in);
+  exposed_ = own_.busy_until.get() - now;
   usual_exposure_ += scaled(exposed_ - usual_exposure_, std::min(1.0, share_of(request.cost, 5ms)));
   if (held_since_ != never) {
     held_since_ = never;
@@ -103,10 +109,16 @@ verdict barrier::ask_trainer(const device_view& device, std::size_t index, durat
     return answer;
   }
 
+  if (entered && admitted_ - place.admitted_at_entry + cost > offer.quota &&
+      reach_of(offer, now - offer.opened) == offer.reach) {
+    answer.retry_at = now + (now - offer.opened);
+    return answer;
+  }
+
   const sharing_costs& costs = device.chosen.costs;
   if (place.planned != offer.number || now >= place.plan.review_at) {
-    const stakes at_stake{device.terms.price, entered ? 0ns : costs.switch_cost,
-                          scaled(offer.reaction + usual_exposure_ / 2, costs.interference)};
+    const stakes at_stake{device.terms.price, entered ? 0ns : costs.switch_cost, usual_exposure_,
+                          costs.interference};
     place.plan = plan_deadline(offer, at_stake, now);
     place.planned = offer.number;
   }
@@ -171,9 +183,12 @@ time_point barrier::turn_at(const device_view& device, time_point start, time_po
 
 void barrier::enter(const device_view& device) noexcept {
   time_point opened{};
+  bool probed = true;
   for (std::size_t i = 0; i < device.trainers.size(); ++i) {
     seat& place = seats_[i];
     if (place.unsettled != place.offer.number) settle(device);
+    if (place.entered != place.offer.number) place.admitted_at_entry = admitted_;
+    probed &= place.offer.probed;
     place.entered = place.unsettled = place.offer.number;
     opened = std::max(opened, place.offer.opened);
   }
@@ -183,7 +198,7 @@ void barrier::enter(const device_view& device) noexcept {
   const auto came_first = [opened](const filler_state* peer) {
     return peer->entered.get() == opened;
   };
-  if (std::none_of(device.peers.begin(), device.peers.end(), came_first)) {
+  if (!probed && std::none_of(device.peers.begin(), device.peers.end(), came_first)) {
     own_.charged.add(device.chosen.costs.switch_cost);
   }
 }
@@ -223,7 +238,8 @@ void barrier::confirm(duration ticket, time_point now) noexcept {
   has_queue_ = true;
   confirmed_ = std::clamp(ticket, confirmed_, admitted_);
   const time_point estimate = own_.busy_until.get();
-  time_point busy_until = std::min(estimate, now + (admitted_ - confirmed_));
+  time_point busy_until =
+      std::min(estimate, std::max(now, switched_in_at_) + (admitted_ - confirmed_));
   if (awaits_marker() && busy_until < now) {
     // An unknown kernel may be far longer than its guess, and all of it may be overrun.
     if (!last_known_) exposed_ += std::min<duration>(now - busy_until, 1ms);

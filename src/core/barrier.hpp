@@ -68,6 +68,7 @@ class barrier {
     deadline plan;
     std::uint32_t planned = 0;  ///< Window numbers, as are the next two.
     std::uint32_t entered = 0;
+    duration admitted_at_entry{};
     std::uint32_t unsettled = 0;  ///< Its overrun is not charged yet.
   };
 
@@ -93,6 +94,7 @@ class barrier {
   // Sums of admitted costs.
   duration admitted_{}, marked_{}, confirmed_{};
   duration last_cost_{};
+  time_point switched_in_at_{};
   bool last_known_ = true;
   bool has_queue_ = false;
   duration exposed_{};  ///< The work that was in flight after the last launch.

@@ -21,10 +21,17 @@ std::span<const duration> longer_than(const window& offer, duration elapsed) noe
   return {std::upper_bound(offer.lengths.data(), last, elapsed), last};
 }
 
+/// The trainer's loss if the window ends `early` before the filler meant to stop.
+duration loss_if_caught(const window& offer, const stakes& at_stake, duration early) noexcept {
+  const duration unawares = early > clearance ? offer.reaction / 2 : offer.reaction / 4;
+  return scaled(std::min(at_stake.in_flight / 2, early) + unawares, at_stake.interference);
+}
+
 deadline speculate(const window& offer, const stakes& at_stake, time_point now) noexcept {
   const duration elapsed = now - offer.opened;
-  const duration from = std::max({scaled(longest(offer), overdue), 2 * least_review,
-                                  scaled(at_stake.entry + at_stake.caught / 2, at_stake.price)});
+  const duration risked = at_stake.entry + loss_if_caught(offer, at_stake, elapsed) / 2;
+  const duration from =
+      std::max({scaled(longest(offer), overdue), 2 * least_review, scaled(risked, at_stake.price)});
   if (elapsed < from) return {now, offer.opened + from};
   return {offer.opened + std::min(elapsed + elapsed / 2, reach_of(offer, elapsed)),
           now + elapsed / 8};
@@ -43,23 +50,33 @@ deadline plan_deadline(const window& offer, const stakes& at_stake, time_point n
   const std::span<const duration> lengths = longer_than(offer, elapsed);
   if (lengths.empty()) return speculate(offer, at_stake, now);
 
-  // Stopping just short of the k-th of n samples is too late in k of n + 1 cases.
   const auto count = static_cast<double>(lengths.size());
+  const duration margin = std::min(offer.reaction, clearance);
   duration best = elapsed;
   duration best_value = scaled(at_stake.entry, at_stake.price);
-  duration earlier_sum = 0ns;
-  for (std::size_t k = 0; k < lengths.size(); ++k) {
-    const duration stop = std::min(lengths[k] - std::min(offer.reaction, clearance), offer.reach);
-    const auto earlier = static_cast<double>(k);
-    const duration gain = scaled(earlier_sum + scaled(stop, count - earlier), 1 / count) - elapsed;
+  const auto consider = [&](duration stop, duration gain, double risk, duration early) {
     const duration value =
-        gain - scaled(at_stake.caught, at_stake.price * (earlier + 1) / (count + 1));
-    if (value > best_value) {
-      best = stop;
-      best_value = value;
-    }
-    if (stop == offer.reach) break;
-    earlier_sum += lengths[k];
+        gain - scaled(loss_if_caught(offer, at_stake, early), at_stake.price * risk);
+    if (value <= best_value) return;
+    best = stop;
+    best_value = value;
+  };
+
+  // One case in n + 1 is shorter than all n samples, and most of those not by much.
+  const duration room = lengths.front() - margin - elapsed;
+  for (const double part : {0.5, 0.75, 0.9, 1.0}) {
+    const duration gain = std::min(scaled(room, part), offer.reach - elapsed);
+    const double near = share_of(gain, room);
+    consider(elapsed + gain, gain, near * near * near * near / (count + 1), gain / 8);
+  }
+  // Stopping just short of the k-th is too late in k cases.
+  duration earlier_sum = 0ns;
+  for (std::size_t k = 1; k < lengths.size() && lengths[k - 1] < offer.reach; ++k) {
+    earlier_sum += lengths[k - 1];
+    const duration stop = std::min(lengths[k] - margin, offer.reach);
+    const auto earlier = static_cast<double>(k);
+    consider(stop, scaled(earlier_sum + scaled(stop, count - earlier), 1 / count) - elapsed,
+             (earlier + 1) / (count + 1), stop + margin - scaled(earlier_sum, 1 / earlier));
   }
   if (best > elapsed) return {offer.opened + best, offer.opened + best};
   const duration next = elapsed >= offer.reach ? lengths.back() : lengths.front();

@@ -15,8 +15,9 @@ struct deadline {
 
 struct stakes {
   double price = 0;
-  duration entry{};   ///< The trainer's loss if the filler starts at all.
-  duration caught{};  ///< Its loss if the window ends while the filler is at work.
+  duration entry{};      ///< The trainer's loss if the filler starts at all.
+  duration in_flight{};  ///< What the filler usually has on the device.
+  double interference = 1;
 };
 
 [[nodiscard]] deadline plan_deadline(const window& offer, const stakes& at_stake,

@@ -12,6 +12,8 @@ constexpr duration dormant_after = 1s;
 /// How late the watcher may be before fillers stop trusting its window.
 constexpr duration lease = 10ms;
 
+bool communicates(wait_kind kind) noexcept { return kind == wait_kind::communicating; }
+
 time_point take(std::atomic<time_point>& slot) noexcept {
   return slot.load() == never ? never : slot.exchange(never);
 }
@@ -32,15 +34,19 @@ bool monitor::add(stream_log& stream) noexcept {
 }
 
 void monitor::interrupt(work_kind kind, time_point now) noexcept {
+  if (kind == work_kind::wait) return;
+  if (kind == work_kind::compute) compute_queued_.store(true, std::memory_order_relaxed);
   time_point unset = never;
-  (kind == work_kind::compute ? compute_launched_ : wait_enqueued_)
+  (kind == work_kind::compute ? compute_launched_ : communication_launched_)
       .compare_exchange_strong(unset, now);
   state_.epoch.fetch_add(1);
 }
 
 monitor::activity monitor::survey(time_point now) noexcept {
   activity seen;
-  const stream_log::marker* awaited = nullptr;
+  const stream_log::marker* collective = nullptr;
+  work_kind ended = work_kind::wait;
+  bool compute_queued = false;
   const stream_log* busiest = nullptr;
   std::uint64_t launches = 0;
   std::uint64_t blocks = 0;
@@ -50,13 +56,18 @@ monitor::activity monitor::survey(time_point now) noexcept {
     if (stream == nullptr) continue;
     const stream_log::progress progress = stream->read();
     seen.computing |= progress.computing;
-    seen.compute_ended |= progress.compute_ended;
-    // A collective says more about the bubble than the wait for it; the oldest ends first.
-    if (const auto* next = progress.next;
-        next != nullptr &&
-        (awaited == nullptr || next->covers > awaited->covers ||
-         (next->covers == awaited->covers && next->enqueued < awaited->enqueued))) {
-      awaited = next;
+    if (progress.ended > ended ||
+        (progress.ended == ended && ended != work_kind::wait && stream == busiest_.load())) {
+      ended = progress.ended;
+      last_ended_ = progress.ended_at;
+    }
+    if (const stream_log::marker* next = progress.next) {
+      seen.kind = wait_kind::blocked;
+      compute_queued |= stream->last_compute_.get() != 0;
+      if (next->covers == work_kind::communication &&
+          (collective == nullptr || next->enqueued < collective->enqueued)) {
+        collective = next;
+      }
     }
     launches += stream->launches_.get();
     blocks += stream->blocks_.get();
@@ -71,31 +82,30 @@ monitor::activity monitor::survey(time_point now) noexcept {
     state_.step_time.set(busiest->step_time_.get());
     if (busiest_.load() != busiest) busiest_.store(busiest);
   }
-  if (awaited != nullptr) {
-    const bool communicates = awaited->covers == work_kind::communication;
-    seen.kind = communicates ? wait_kind::communicating : wait_kind::blocked;
-    seen.where = awaited->where;
-  } else if (const stream_log* latest = latest_.load(); latest != nullptr) {
-    seen.where = latest->last_site();
-  }
+  compute_queued |= seen.computing;
+  if (compute_queued_.load() != compute_queued) compute_queued_.store(compute_queued);
+  seen.compute_ended = ended == work_kind::compute;
+  if (collective != nullptr) seen.kind = wait_kind::communicating;
+  seen.where = collective != nullptr ? collective->where : last_ended_;
   return seen;
 }
 
 monitor::outcome monitor::poll(time_point now, time_point filled_until) noexcept {
   std::uint32_t epoch = state_.epoch.load();
   const time_point compute_at = take(compute_launched_);
-  const time_point wait_at = take(wait_enqueued_);
+  const time_point communication_at = take(communication_launched_);
   const activity seen = survey(now);
   const bool computed = seen.computing || seen.compute_ended || compute_at != never;
-  const bool was_idle = last_seen_.kind == wait_kind::idle;
 
   outcome result;
-  if (windows_.is_open() &&
-      (computed || seen.kind != last_seen_.kind || seen.where.id != last_seen_.where.id)) {
-    // The host ends an idle stretch at a known time. Any other end came after the last poll.
-    const time_point by_host = was_idle ? std::min(compute_at, wait_at) : never;
+  if (windows_.is_open() && (computed || seen.where.id != last_seen_.where.id ||
+                             communicates(seen.kind) != communicates(last_seen_.kind))) {
+    // The host ends a free stretch at a known time. Any other end came after the last poll.
+    const time_point by_host =
+        communicates(last_seen_.kind) ? never : std::min(compute_at, communication_at);
     const time_point end = by_host != never ? by_host : last_poll_;
-    windows_.close(end, filled_until);
+    const wait_kind ended_as = by_host != never ? wait_kind::idle : wait_kind::blocked;
+    windows_.close(end, ended_as, filled_until);
     ++epoch;
     if (computed) result.ended = windows_.end_bubble(end);
     last_change_ = now;

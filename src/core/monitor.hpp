@@ -60,10 +60,13 @@ class monitor {
 
   alignas(64) std::atomic<const stream_log*> latest_{nullptr};
   alignas(64) std::atomic<time_point> compute_launched_{never};
-  std::atomic<time_point> wait_enqueued_{never};
+  std::atomic<time_point> communication_launched_{never};
+  std::atomic<bool> compute_queued_{
+      false};  ///< A stream that computes has work that has not ended.
 
   alignas(64) window_keeper windows_;
   activity last_seen_{.computing = true};
+  site last_ended_;
   time_point last_poll_{};
   time_point last_change_{};
 };

@@ -23,34 +23,47 @@ predictor::history& predictor::history_for(std::uint64_t key) noexcept {
 }
 
 void predictor::forecast(site where, wait_kind kind, window& opening) noexcept {
-  kind_ = kind;
+  const bool communicates = kind == wait_kind::communicating;
+  probed_ = communicates && costs_.slows_transfers;
   opened_ = opening.opened;
-  pooled_ = &history_for(mixed(where.pattern, static_cast<std::uint64_t>(kind)));
-  exact_ = &history_for(mixed(~where.id, static_cast<std::uint64_t>(kind)));
+  pooled_ = &history_for(mixed(where.pattern, communicates ? 1 : 0));
+  exact_ = &history_for(mixed(where.id, communicates ? 3 : 2));
 
   const history& source = exact_->total >= 2 ? *exact_ : *pooled_;
   opening.count = std::min<std::uint32_t>(source.total, forecast_samples);
   opening.lengths = source.lengths;
   std::sort(opening.lengths.begin(), opening.lengths.begin() + opening.count);
-  opening.reaction = kind == wait_kind::idle ? 0ns : costs_.blind_spot + notice;
-  const bool probed = kind == wait_kind::communicating && costs_.slows_transfers;
-  opening.reach = probed ? exact_->transfer.next_reach() : never.time_since_epoch();
+  const bool ends_unseen = source.total > 0 ? source.ends_unseen : kind != wait_kind::idle;
+  opening.reaction = ends_unseen ? costs_.blind_spot + notice : 0ns;
+  opening.probed = probed_;
+  opening.reach = opening.quota = never.time_since_epoch();
+  if (!probed_) return;
+
+  const duration slice = costs_.blind_spot;
+  opening.reach = exact_->transfer.next_reach(slice + 2 * notice);
+  if (slice > 0ns && opening.reach > 0ns) {
+    // Fillers take turns with the spinning kernel. What is left over from their last turn within
+    // the reach would wait for one beyond it.
+    opening.quota = std::max<std::int64_t>(opening.reach / (2 * slice), 1) * slice;
+  }
 }
 
-duration predictor::learn(time_point end, time_point filled_until) noexcept {
-  duration length = end - opened_;
+duration predictor::learn(time_point end, wait_kind ended_as, time_point filled_until) noexcept {
+  const duration seen_length = end - opened_;
   const duration filled_for = std::min(filled_until, end) - opened_;
+  const bool unseen = ended_as != wait_kind::idle;
 
   // A filler that was at work when a wait ended has delayed the news of it. That part of the
   // length is our own doing, and must never make for longer windows.
   duration hidden = 0ns;
-  if (kind_ != wait_kind::idle && filled_until > opened_ &&
-      filled_until + costs_.switch_cost >= end) {
+  if (unseen && filled_until > opened_ && filled_until + costs_.switch_cost >= end) {
     hidden = std::min(costs_.blind_spot, filled_for) / 2;
-    length -= hidden;
   }
-  exact_->add(length);
-  pooled_->add(length);
+  const duration length = seen_length - hidden;
+  for (history* each : {exact_, pooled_}) {
+    each->add(length);
+    each->ends_unseen = unseen;
+  }
 
   if (length >= worth_filling) {
     if (landmark_ != nullptr) {
@@ -61,8 +74,7 @@ duration predictor::learn(time_point end, time_point filled_until) noexcept {
     landmark_ = exact_;
     landmark_end_ = end;
   }
-  const bool probed = kind_ == wait_kind::communicating && costs_.slows_transfers;
-  return hidden + (probed ? exact_->transfer.learn(length, filled_for) : 0ns);
+  return probed_ ? exact_->transfer.learn(seen_length, filled_for) : hidden;
 }
 
 time_point predictor::next_expected() const noexcept {

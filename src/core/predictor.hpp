@@ -24,7 +24,8 @@ class predictor {
   void forecast(site where, wait_kind kind, window& opening) noexcept;
   /// Learns from the end of the window last forecast. Returns the delay that filling is thought to
   /// have caused out of the fillers' sight.
-  [[nodiscard]] duration learn(time_point end, time_point filled_until) noexcept;
+  [[nodiscard]] duration learn(time_point end, wait_kind ended_as,
+                               time_point filled_until) noexcept;
 
   [[nodiscard]] time_point next_expected() const noexcept;
 
@@ -35,6 +36,7 @@ class predictor {
     std::uint32_t total = 0;
     std::array<duration, forecast_samples> lengths{};
     duration next_after{};  ///< A low estimate of the time from its end to the next window.
+    bool ends_unseen = false;
     transfer_probe transfer;
 
     void add(duration length) noexcept { lengths[total++ % lengths.size()] = length; }
@@ -48,7 +50,7 @@ class predictor {
 
   history* exact_ = nullptr;
   history* pooled_ = nullptr;  ///< Of the site's pattern, wherever in the step it occurs.
-  wait_kind kind_ = wait_kind::idle;
+  bool probed_ = false;
   time_point opened_{};
   history* landmark_ = nullptr;  ///< The last window that was long enough to fill.
   time_point landmark_end_{};

@@ -1,6 +1,7 @@
 #include "core/stream_log.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/hash.hpp"
 #include "core/monitor.hpp"
@@ -21,13 +22,23 @@ stream_log::marker_number stream_log::before(const stream_work& work, time_point
     // A side stream may never launch again, and its unmarked tail would hide every bubble.
     return device_.busiest_.load(std::memory_order_relaxed) != this ? mark() : std::nullopt;
   }
-  if (ignores(work)) return std::nullopt;
+  if (ignores(work)) {
+    ignored_wait_ |= work.kind == work_kind::wait;
+    return std::nullopt;
+  }
 
   const bool computes = work.kind == work_kind::compute;
   was_drained_ = drained();
   if (was_drained_) unmarked_ = work_kind::record;
-  const bool leads = !computes && unmarked_ == work_kind::compute && !work.overlaps_previous;
-  const marker_number leading = leads ? mark() : std::nullopt;
+  bool leads = !computes && unmarked_ == work_kind::compute;
+  if (std::exchange(ignored_wait_, false) && device_.markers_ == marking::all &&
+      device_.compute_queued_.load(std::memory_order_relaxed)) {
+    // This kernel may start long after its launch, and only a marker tells when.
+    leads = true;
+    unmarked_ = std::max(unmarked_, work_kind::wait);
+    queued_.add(1);
+  }
+  const marker_number leading = leads && !work.overlaps_previous ? mark() : std::nullopt;
 
   enqueued_at_ = now;
   unmarked_ = std::max(unmarked_, work.kind);
@@ -112,7 +123,10 @@ stream_log::progress stream_log::read() noexcept {
       break;
     }
     done_ = std::max(done_, next.position);
-    seen.compute_ended |= next.covers == work_kind::compute && next.position > done_before;
+    if (next.position > done_before && next.covers >= seen.ended) {
+      seen.ended = next.covers;
+      seen.ended_at = next.where;
+    }
   }
   consumed_.set(consumed);
 
@@ -120,7 +134,10 @@ stream_log::progress stream_log::read() noexcept {
   const std::uint64_t last_compute = last_compute_.get();
   seen.computing =
       seen.next != nullptr ? seen.next->covers == work_kind::compute : last_compute > done_;
-  seen.compute_ended |= last_compute > done_before && last_compute <= done_;
+  if (seen.ended != work_kind::compute && last_compute > done_before && last_compute <= done_) {
+    seen.ended = work_kind::compute;
+    seen.ended_at = last_site();
+  }
   return seen;
 }
 

@@ -62,8 +62,10 @@ class stream_log {
   };
   struct progress {
     bool computing = false;
-    bool compute_ended = false;    ///< Since the last reading.
     const marker* next = nullptr;  ///< The first that has not passed.
+    /// The weightiest work that has ended since the last reading, and where.
+    work_kind ended = work_kind::record;
+    site ended_at;
   };
 
   [[nodiscard]] marker_number mark() noexcept;
@@ -80,6 +82,7 @@ class stream_log {
   work_kind unmarked_ = work_kind::record;
   bool silence_expected_ = false;
   bool was_drained_ = false;
+  bool ignored_wait_ = false;
   time_point enqueued_at_{};
   std::uint64_t marked_position_ = 0;
 

@@ -24,6 +24,8 @@ struct window {
   time_point opened{};
   duration reach{};     ///< No filler work may end later than this after `opened`.
   duration reaction{};  ///< How long past the true end fillers may go on unawares.
+  duration quota{};     ///< The most work for each filler in it.
+  bool probed = false;  ///< The trainer measures what switches cost here, and charges that itself.
   std::uint32_t count = 0;
   std::array<duration, forecast_samples> lengths{};  ///< The site's recent lengths, ascending.
 };

@@ -11,7 +11,6 @@ namespace specinf::cuda {
 
 enum class result : int {
   success = 0,
-  invalid_value = 1,
   out_of_memory = 2,
   not_initialized = 3,
   deinitialized = 4,

@@ -12,8 +12,9 @@ namespace specinf::cuda {
 /// join a capture by waiting for its events, so only the driver knows which ones are in it.
 class capture_count {
  public:
+  [[nodiscard]] bool any() const noexcept { return open_ > 0; }
   [[nodiscard]] bool includes(stream_handle stream) const noexcept {
-    return open_ > 0 && is_capturing(stream);
+    return any() && is_capturing(stream);
   }
   result begin(real_call forward);
   result end(real_call forward, stream_handle stream);

@@ -73,8 +73,7 @@ void context::end() noexcept {
   facts_ = {};
   spare_.clear();
   for (const auto& each : lanes_) {
-    each->context_ended();
-    put_back(*each);
+    if (each->context_ended()) put_back(*each);
   }
 }
 

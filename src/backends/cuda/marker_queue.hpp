@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -18,11 +19,14 @@ class marker_queue {
   /// be waiting for something that the program has yet to launch, so it must not hold that back.
   static constexpr duration patience = 1s;
 
-  /// When the queue is full, the new marker takes the place of the last one.
+  /// `ticket` is zero for a marker that has none. When the queue is full, the new marker takes the
+  /// place of the last one.
   void add(const std::atomic<std::uint32_t>& word, std::uint32_t number, duration ticket,
            time_point expected) noexcept {
     const std::lock_guard held{lock_};
-    if (added_ - passed_ == ring_.size()) --added_;
+    if (added_ - passed_ == ring_.size()) {
+      ticket = std::max(ticket, ring_[--added_ % ring_.size()].ticket);
+    }
     ring_[added_++ % ring_.size()] = {&word, number, ticket, expected + patience};
   }
 

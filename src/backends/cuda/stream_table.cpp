@@ -3,8 +3,20 @@
 #include <algorithm>
 
 #include "backends/cuda/driver.hpp"
+#include "board/system.hpp"
 
 namespace specinf::cuda {
+namespace {
+
+void warn_of_old_driver() noexcept {
+  static constinit std::atomic<bool> warned{false};
+  if (warned.exchange(true)) return;
+  warn(
+      {"the driver is too old to name its GPUs: training is not filled, and a filler may not run; "
+       "upgrade to one for CUDA 12"});
+}
+
+}  // namespace
 
 stream_table::lookup stream_table::find(stream_handle stream, cache& recent, bool create) noexcept {
   stream_key key{stream};
@@ -21,7 +33,10 @@ stream_table::lookup stream_table::find(stream_handle stream, cache& recent, boo
   if (slot.key == key && slot.generation == generation) return {slot.found};
   try {
     const lookup answer = find_uncached(key, create);
-    if (answer.found != nullptr) slot = {key, generation, answer.found};
+    // A tenant that has given up stays so, and must not pay for the lock at every launch.
+    const bool lasts =
+        answer.found != nullptr || (create && answer.otherwise == lookup{}.otherwise);
+    if (lasts) slot = {key, generation, answer.found};
     return answer;
   } catch (const std::bad_alloc&) {
     const std::lock_guard held{lock_};
@@ -45,6 +60,7 @@ stream_table::lookup stream_table::find_uncached(const stream_key& key, bool cre
     held.unlock();
     context_facts facts;
     if (const result outcome = describe_context(handle, facts); !ok(outcome)) {
+      if (outcome == result::not_found) warn_of_old_driver();
       return {nullptr, outcome};
     }
     held.lock();
@@ -125,8 +141,8 @@ std::vector<checkpoint> stream_table::checkpoints(context_handle handle) noexcep
 void stream_table::stream_ending(stream_handle stream, bool may_mark) noexcept {
   std::unique_lock held{lock_};
   const auto entry = streams_.extract({stream});
-  if (entry.empty()) return;
   ++generation_;
+  if (entry.empty()) return;
   const auto [by, within] = entry.mapped();
   held.unlock();
   if (may_mark) by->stream_ending();

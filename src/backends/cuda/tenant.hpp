@@ -33,12 +33,15 @@ class lane {
   }
   /// The stream is about to be destroyed; its work goes on.
   virtual void stream_ending() noexcept {}
-  /// The context is gone. Makes no driver call.
-  void context_ended() noexcept {
-    const std::lock_guard held{lock_};
-    marker_.pass_all();
+  /// The context is gone. Makes no driver call. False if a thread is still in the lane, which then
+  /// serves no other stream: a filler's exit must not wait for a thread that is held.
+  [[nodiscard]] bool context_ended() noexcept {
     proved(position());
+    const std::unique_lock held{lock_, std::try_to_lock};
+    if (!held) return false;
+    marker_.pass_all();
     forget_handles();
+    return true;
   }
 
  protected:

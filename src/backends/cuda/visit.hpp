@@ -37,6 +37,11 @@ class visit {
     return enqueue(stream, next, forward_);
   }
   result enqueue(stream_handle stream, const work& next, real_call instead) const;
+  /// For work that an earlier call has already put there.
+  void note(stream_handle stream, const work& enqueued) const {
+    const auto done = [] { return result::success; };
+    enqueue(stream, enqueued, real_call{done});
+  }
   [[nodiscard]] stream_table::lookup lane_of(stream_handle stream, bool create) const noexcept {
     return shared().streams.find(normalised(stream), caller_->streams, create);
   }

@@ -49,9 +49,8 @@ result launch_on_devices(const visit& call, const device_launch* launches, unsig
   // A filler is refused here, at its second GPU.
   for (const device_launch& each : all) (void)call.lane_of(each.stream, true);
   const result outcome = launch(call, launches->function, launches->shape, launches->stream);
-  const auto done = [] { return result::success; };
   for (const device_launch& each : all.subspan(ok(outcome) ? 1 : count)) {
-    call.enqueue(each.stream, kernel_work(call, each.function, each.shape), real_call{done});
+    call.note(each.stream, kernel_work(call, each.function, each.shape));
   }
   return outcome;
 }

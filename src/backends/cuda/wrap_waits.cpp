@@ -5,8 +5,18 @@
 namespace specinf::cuda {
 namespace {
 
+constexpr work waiting{.logged = {.kind = work_kind::wait}};
+
 result wait_on_device(const visit& call, stream_handle stream) {
-  return call.enqueue(stream, {.logged = {.kind = work_kind::wait}});
+  return call.enqueue(stream, waiting);
+}
+
+/// A wait for a captured event draws the stream into the capture, and a marker with it.
+result wait_for_event_on_device(const visit& call, stream_handle stream) {
+  if (!call.shared().captures.any()) return wait_on_device(call, stream);
+  const result outcome = call();
+  if (ok(outcome)) call.note(stream, waiting);
+  return outcome;
 }
 
 result record(const visit& call, event_handle event, stream_handle stream) {
@@ -48,7 +58,7 @@ SPECINF_WRAP_PTSZ(cuEventRecordWithFlags,
                   (event, stream, flags), record(call, event, stream));
 
 SPECINF_WRAP_PTSZ(cuStreamWaitEvent, (stream_handle stream, event_handle event, unsigned flags),
-                  (stream, event, flags), wait_on_device(call, stream));
+                  (stream, event, flags), wait_for_event_on_device(call, stream));
 SPECINF_WRAP_PTSZ(cuWaitExternalSemaphoresAsync,
                   (const void* semaphores, const void* parameters, unsigned count,
                    stream_handle stream),

@@ -1,0 +1,1 @@
+"""Checks specinf's CUDA library against this machine's GPU and driver."""

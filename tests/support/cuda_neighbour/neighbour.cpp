@@ -1,0 +1,25 @@
+// Another library in the same process, which relies on dlsym as interposers and Triton do.
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+/// The usual interposer. If RTLD_NEXT were judged from another caller, it would find itself.
+int getpagesize() noexcept {
+  const auto next = reinterpret_cast<int (*)()>(dlsym(RTLD_NEXT, "getpagesize"));
+  return next != nullptr && next != &getpagesize ? next() + 1 : -1;
+}
+
+/// RTLD_DEFAULT includes the caller's own scope, even if that was not loaded globally.
+bool finds_itself() { return dlsym(RTLD_DEFAULT, "finds_itself") != nullptr; }
+
+/// Null after a lookup that left no error.
+const char* error_after_lookup(const char* library, const char* name) {
+  void* const handle = dlopen(library, RTLD_LAZY | RTLD_LOCAL);
+  if (handle != nullptr) (void)dlsym(handle, name);
+  return dlerror();
+}
+}
+#pragma GCC visibility pop

@@ -1,0 +1,126 @@
+// Holds the CUDA library's own declarations against NVIDIA's cuda.h, at compile time.
+
+#define __CUDA_API_VERSION_INTERNAL  // Declares each export under its own name.
+#define CUDA_ENABLE_DEPRECATED
+#include <cuda.h>
+
+#include <cstddef>
+#include <type_traits>
+
+#include "backends/cuda/api.hpp"
+
+namespace ours = specinf::cuda;
+
+template <typename one, typename other>
+constexpr bool passed_alike = sizeof(one) == sizeof(other) &&
+                              (std::is_pointer_v<one> == std::is_pointer_v<other>);
+
+template <typename... theirs, typename... own>
+constexpr bool called_alike(CUresult (*)(theirs...), ours::result (*)(own...)) {
+  if constexpr (sizeof...(theirs) == sizeof...(own)) return (passed_alike<theirs, own> && ...);
+  return false;
+}
+
+// `::name` finds a stand-in from this namespace only if cuda.h is too old to declare it.
+namespace specinf::cuda::undeclared {}
+using namespace specinf::cuda::undeclared;
+
+struct newer_than_header {};
+constexpr bool called_alike(newer_than_header, ...) { return true; }
+
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define SPECINF_CHECK_WRAPPER(name, parameters)                                                   \
+  namespace undeclared {                                                                          \
+  inline constexpr newer_than_header name;                                                        \
+  }                                                                                               \
+  static_assert(                                                                                  \
+      called_alike(std::decay_t<decltype(::name)>{}, static_cast<result(*) parameters>(nullptr)), \
+      #name);
+// NOLINTEND(bugprone-macro-parentheses)
+
+// NOLINTBEGIN(bugprone-suspicious-include)
+#include "backends/cuda/lookup.cpp"
+#include "backends/cuda/wrap_copies.cpp"
+#include "backends/cuda/wrap_graphs.cpp"
+#include "backends/cuda/wrap_launches.cpp"
+#include "backends/cuda/wrap_lifetimes.cpp"
+#include "backends/cuda/wrap_waits.cpp"
+// NOLINTEND(bugprone-suspicious-include)
+
+namespace specinf::cuda {
+
+namespace imports {
+SPECINF_CUDA_IMPORTS(SPECINF_CHECK_WRAPPER)
+}
+
+#define SAME_VALUE(own, theirs) static_assert(static_cast<long>(own) == static_cast<long>(theirs))
+SAME_VALUE(result::success, CUDA_SUCCESS);
+SAME_VALUE(result::out_of_memory, CUDA_ERROR_OUT_OF_MEMORY);
+SAME_VALUE(result::not_initialized, CUDA_ERROR_NOT_INITIALIZED);
+SAME_VALUE(result::deinitialized, CUDA_ERROR_DEINITIALIZED);
+SAME_VALUE(result::invalid_context, CUDA_ERROR_INVALID_CONTEXT);
+SAME_VALUE(result::not_found, CUDA_ERROR_NOT_FOUND);
+SAME_VALUE(result::already_registered, CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED);
+SAME_VALUE(result::not_permitted, CUDA_ERROR_NOT_PERMITTED);
+SAME_VALUE(result::capture_unmatched, CUDA_ERROR_STREAM_CAPTURE_UNMATCHED);
+SAME_VALUE(result::capture_implicit, CUDA_ERROR_STREAM_CAPTURE_IMPLICIT);
+SAME_VALUE(stream_non_blocking, CU_STREAM_NON_BLOCKING);
+SAME_VALUE(host_register_portable, CU_MEMHOSTREGISTER_PORTABLE);
+SAME_VALUE(host_register_device_map, CU_MEMHOSTREGISTER_DEVICEMAP);
+SAME_VALUE(attribute_mps_enabled, CU_DEVICE_ATTRIBUTE_MPS_ENABLED);
+SAME_VALUE(pointer_memory_type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE);
+SAME_VALUE(pointer_device_ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
+SAME_VALUE(launch_overlaps_previous, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
+SAME_VALUE(capture_status_none, CU_STREAM_CAPTURE_STATUS_NONE);
+SAME_VALUE(capture_mode_relaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
+SAME_VALUE(memory_type::host, CU_MEMORYTYPE_HOST);
+SAME_VALUE(memory_type::device, CU_MEMORYTYPE_DEVICE);
+SAME_VALUE(memory_type::array, CU_MEMORYTYPE_ARRAY);
+SAME_VALUE(memory_type::unified, CU_MEMORYTYPE_UNIFIED);
+SAME_VALUE(node_type::kernel, CU_GRAPH_NODE_TYPE_KERNEL);
+SAME_VALUE(node_type::child_graph, CU_GRAPH_NODE_TYPE_GRAPH);
+SAME_VALUE(node_type::conditional, CU_GRAPH_NODE_TYPE_CONDITIONAL);
+
+// These two are pointers in cuda.h, and so no constants. Without the cast they are.
+#define CUstream long
+SAME_VALUE(default_stream::legacy, CU_STREAM_LEGACY);
+SAME_VALUE(default_stream::per_thread, CU_STREAM_PER_THREAD);
+#undef CUstream
+
+#define SAME_PLACE(own, field, theirs, their_field)                      \
+  static_assert(sizeof(own) == sizeof(theirs) &&                         \
+                offsetof(own, field) == offsetof(theirs, their_field) && \
+                sizeof(own{}.field) == sizeof(theirs{}.their_field))
+static_assert(sizeof(device_uuid) == sizeof(CUuuid));
+SAME_PLACE(launch_attribute, id, CUlaunchAttribute, id);
+SAME_PLACE(launch_attribute, value, CUlaunchAttribute, value);
+SAME_PLACE(launch_config, shape.grid_x, CUlaunchConfig, gridDimX);
+SAME_PLACE(launch_config, shape.block_x, CUlaunchConfig, blockDimX);
+SAME_PLACE(launch_config, shape.shared_bytes, CUlaunchConfig, sharedMemBytes);
+// NOLINTBEGIN(bugprone-sizeof-expression)
+SAME_PLACE(launch_config, stream, CUlaunchConfig, hStream);
+SAME_PLACE(launch_config, attributes, CUlaunchConfig, attrs);
+SAME_PLACE(launch_config, attribute_count, CUlaunchConfig, numAttrs);
+SAME_PLACE(device_launch, function, CUDA_LAUNCH_PARAMS, function);
+SAME_PLACE(device_launch, shape.grid_x, CUDA_LAUNCH_PARAMS, gridDimX);
+SAME_PLACE(device_launch, stream, CUDA_LAUNCH_PARAMS, hStream);
+SAME_PLACE(kernel_node, function, CUDA_KERNEL_NODE_PARAMS_v2, func);
+SAME_PLACE(kernel_node, shape.grid_x, CUDA_KERNEL_NODE_PARAMS_v2, gridDimX);
+SAME_PLACE(kernel_node, kernel, CUDA_KERNEL_NODE_PARAMS_v2, kern);
+// NOLINTEND(bugprone-sizeof-expression)
+SAME_PLACE(memory_location, id, CUmemLocation, id);
+
+#define SAME_COPY(own, theirs)                       \
+  SAME_PLACE(own, from.type, theirs, srcMemoryType); \
+  SAME_PLACE(own, from.device, theirs, srcDevice);   \
+  SAME_PLACE(own, to.type, theirs, dstMemoryType);   \
+  SAME_PLACE(own, to.device, theirs, dstDevice);     \
+  SAME_PLACE(own, width, theirs, WidthInBytes);      \
+  SAME_PLACE(own, height, theirs, Height)
+SAME_COPY(copy_2d, CUDA_MEMCPY2D_v2);
+SAME_COPY(copy_3d, CUDA_MEMCPY3D_v2);
+SAME_COPY(copy_3d, CUDA_MEMCPY3D_PEER);
+SAME_PLACE(copy_3d, depth, CUDA_MEMCPY3D_v2, Depth);
+SAME_PLACE(copy_3d, depth, CUDA_MEMCPY3D_PEER, Depth);
+
+}  // namespace specinf::cuda

@@ -89,6 +89,8 @@ json verdict_json(const findings& found) {
           {"gpu_hours_per_day", verdict.gpu_hours_per_day(verdict.net_share)},
           {"gpu_hours_per_day_without_host_gaps",
            verdict.gpu_hours_per_day(verdict.net_share_without_host)},
+          {"gpu_hours_per_day_without_collectives",
+           verdict.gpu_hours_per_day(verdict.net_share_without_collectives)},
           {"money_per_day", plain(verdict.money_per_day)},
           {"bubble_share", verdict.bubble_share},
           {"data_loader_share", verdict.loader_share},

@@ -33,10 +33,16 @@ std::string hours_a_day(const findings& found, double share) {
                      device_word(found));
 }
 
+bool rests_on_collectives(const analysis::verdict& verdict) {
+  return verdict.net_share_without_collectives < verdict.net_share / 2;
+}
+
 std::string winnings(const findings& found) {
   const analysis::verdict& verdict = found.verdict;
-  std::string text = fmt::format("about {} on {} {}{}", hours_a_day(found, verdict.net_share),
-                                 verdict.gpus, device_word(found), verdict.gpus == 1 ? "" : "s");
+  std::string text =
+      fmt::format("{} {} on {} {}{}", rests_on_collectives(verdict) ? "up to" : "about",
+                  hours_a_day(found, verdict.net_share), verdict.gpus, device_word(found),
+                  verdict.gpus == 1 ? "" : "s");
   if (verdict.money_per_day) {
     text += fmt::format(", worth {} a day at {:g} an hour", rounded(*verdict.money_per_day),
                         *found.job.gpu_hour_price);
@@ -129,6 +135,12 @@ std::vector<std::string> verdict_lines(const findings& found) {
   std::vector<std::string> lines = advice_lines(found);
   if (found.verdict.what != advice::nothing_to_gain)
     lines.push_back(repeat_line(found.verdict.repeat));
+  if (found.verdict.what == advice::fill && rests_on_collectives(found.verdict)) {
+    lines.push_back(fmt::format(
+        "Most of the gain lies in bubbles that hold a communication kernel. Filling can slow a "
+        "transfer, and specinf then backs off. Without those bubbles it would win {}.",
+        hours_a_day(found, found.verdict.net_share_without_collectives)));
+  }
   lines.push_back(memory_line(found));
   lines.push_back(profiling_line(found));
   return lines;
@@ -153,9 +165,10 @@ std::vector<std::string> notes_on(const findings& found) {
   }
   notes.push_back(fmt::format(
       "The gain is an estimate, not a measurement. It fills bubbles of {} or more, longest first, "
-      "as far as they repeat. Each is assumed to leave {} unused and to delay training by {}.",
-      format_duration(analysis::long_bubble), format_duration(analysis::unused_per_bubble),
-      format_duration(analysis::delay_per_bubble)));
+      "as far as they repeat, and leaves {:g}% of each communication kernel alone. Each bubble is "
+      "assumed to leave {} unused and to delay training by {}.",
+      format_duration(analysis::long_bubble), analysis::transfer_share * 100,
+      format_duration(analysis::unused_per_bubble), format_duration(analysis::delay_per_bubble)));
   if (found.verdict.what == advice::fill) {
     notes.emplace_back(
         "To see what one model would get, run: specinf replay --train TRACE... "

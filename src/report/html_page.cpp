@@ -67,10 +67,19 @@ std::string chart_section(const chart& plot) {
 }
 
 std::string table_section(const table& grid) {
+  std::vector<bool> figures(grid.columns.size());
+  for (std::size_t i = 0; i < figures.size(); ++i) figures[i] = holds_figures(grid, i);
+  const auto row_of = [&figures](std::string_view tag, const std::vector<std::string>& cells) {
+    std::string markup = "<tr>";
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      markup += element(tag, cells[i], i < figures.size() && figures[i] ? "figure" : "");
+    }
+    return markup + "</tr>\n";
+  };
   std::string markup = "<section>\n" + element("h2", grid.title) +
-                       "<div class=\"scroll\"><table>\n<thead><tr>" + elements("th", grid.columns) +
-                       "</tr></thead>\n";
-  for (const auto& row : grid.rows) markup += "<tr>" + elements("td", row) + "</tr>\n";
+                       "<div class=\"scroll\"><table>\n<thead>" + row_of("th", grid.columns) +
+                       "</thead>\n";
+  for (const auto& row : grid.rows) markup += row_of("td", row);
   return markup + "</table></div>\n" + caption(grid.caption) + "</section>\n";
 }
 

@@ -1,5 +1,7 @@
 #include "report/output.hpp"
 
+#include <algorithm>
+#include <cctype>
 #include <cerrno>
 #include <cstring>
 
@@ -75,6 +77,13 @@ std::string json_string(std::string_view text) {
     quoted += c;
   }
   return quoted + '"';
+}
+
+bool holds_figures(const table& grid, std::size_t column) {
+  const auto words = std::count_if(grid.rows.begin(), grid.rows.end(), [column](const auto& row) {
+    return column < row.size() && std::isalpha(static_cast<unsigned char>(row[column][0])) != 0;
+  });
+  return column > 0 && 2 * words <= std::ssize(grid.rows);
 }
 
 std::string_view label_of(span_kind kind) { return names_of(kind).label; }

@@ -33,6 +33,9 @@ class output_file {
 /// Its name in the style sheet, and its category in Perfetto.
 [[nodiscard]] std::string_view id_of(span_kind kind);
 
+/// Whether a column is set to the right. The first, and any that is mostly words, is not.
+[[nodiscard]] bool holds_figures(const table& grid, std::size_t column);
+
 /// The data that the page's scripts draw, as JSON.
 [[nodiscard]] std::string page_data(const page& content);
 

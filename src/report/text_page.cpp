@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "common/text.hpp"
-#include "report/html_page.hpp"
+#include "report/output.hpp"
 
 namespace specinf::report {
 namespace {
@@ -31,7 +31,6 @@ std::string paragraph(const std::string& raw, std::string_view bullet = "") {
   return lines + "\n";
 }
 
-/// The first column is set to the left, and the figures to the right.
 std::string table_text(const table& grid) {
   std::vector<std::vector<std::string>> rows{grid.columns};
   rows.insert(rows.end(), grid.rows.begin(), grid.rows.end());
@@ -43,12 +42,15 @@ std::string table_text(const table& grid) {
       widths[i] = std::max(widths[i], width_of(row[i]));
     }
   }
+  std::vector<bool> figures(widths.size());
+  for (std::size_t i = 0; i < figures.size(); ++i) figures[i] = holds_figures(grid, i);
   std::string text = paragraph(grid.title);
   for (const auto& row : rows) {
     for (std::size_t i = 0; i < row.size(); ++i) {
       const std::string padding(widths[i] - width_of(row[i]), ' ');
-      text.append("  ").append(i == 0 ? row[i] + padding : padding + row[i]);
+      text.append("  ").append(figures[i] ? padding + row[i] : row[i] + padding);
     }
+    text.erase(text.find_last_not_of(' ') + 1);
     text += '\n';
   }
   return text + paragraph(grid.caption, "  ");

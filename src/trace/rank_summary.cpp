@@ -101,22 +101,25 @@ void count_kernels(const trace& rank, rank_summary& summary) {
 void count_bubbles(const trace& rank, rank_summary& summary) {
   for_each_bubble(rank, [&summary](interval bubble, std::span<const bubble_part> parts) {
     time_by_cause time;
+    duration collective{};
     for (const bubble_part& part : parts) {
       time[part.why] += part.span.length();
-      if (part.has_kernel) summary.communication_only += part.span.length();
+      if (part.has_kernel) collective += part.span.length();
     }
+    summary.communication_only += collective;
+    if (summary.kind != trace_kind::gpu) collective = 0ns;
     const auto* above = std::upper_bound(band_floors.begin(), band_floors.end(), bubble.length());
     length_band& band = summary.bands[above - band_floors.begin() - 1];
     ++band.count;
     band.time += time;
     summary.longest_bubble = std::max(summary.longest_bubble, bubble.length());
     const duration idle = bubble.length() - time[cause::other_work];
-    if (idle >= long_bubble) summary.opportunities.push_back({idle, time[cause::host]});
+    if (idle >= long_bubble) summary.opportunities.push_back({idle, time[cause::host], collective});
   });
-  std::sort(summary.opportunities.begin(), summary.opportunities.end(),
-            [](opportunity a, opportunity b) {
-              return std::tie(a.idle, a.host) > std::tie(b.idle, b.host);
-            });
+  std::sort(
+      summary.opportunities.begin(), summary.opportunities.end(), [](opportunity a, opportunity b) {
+        return std::tie(a.idle, a.host, a.collective) > std::tie(b.idle, b.host, b.collective);
+      });
 }
 
 }  // namespace

@@ -23,7 +23,8 @@ struct length_band {
 /// A long bubble, without the part in which the device is busy all the same.
 struct opportunity {
   duration idle{};
-  duration host{};  ///< The part of `idle` in which it waits for the host.
+  duration host{};        ///< The part of `idle` in which it waits for the host.
+  duration collective{};  ///< The part in which a GPU runs a communication kernel.
 };
 
 /// The figures of one rank. docs/analyze.md defines them.

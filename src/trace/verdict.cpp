@@ -10,19 +10,22 @@ namespace {
 constexpr double least_worthwhile_share = 0.02;
 constexpr double least_loader_share_to_fix = 0.1;
 
+enum class leaving_out : std::uint8_t { nothing, host_gaps, bubbles_with_collectives };
+
 struct gain {
   double net_share = 0;
   double slowdown = 0;
 };
 
 /// Fills the longest bubbles first, until training has been delayed as much as is allowed.
-/// `host_trust` is the share of the waits for the host that is taken to be real.
-gain estimate_gain(const rank_summary& rank, double max_slowdown, double host_trust) {
+gain estimate_gain(const rank_summary& rank, double max_slowdown, leaving_out doubt) {
   const duration budget = scaled(rank.span, max_slowdown);
   duration won{};
   duration delay{};
   for (const opportunity& bubble : rank.opportunities) {
-    const duration idle = bubble.idle - scaled(bubble.host, 1 - host_trust);
+    if (doubt == leaving_out::bubbles_with_collectives && bubble.collective > 0ns) continue;
+    const duration idle = bubble.idle - scaled(bubble.collective, transfer_share) -
+                          (doubt == leaving_out::host_gaps ? bubble.host : 0ns);
     const duration filled = scaled(idle - unused_per_bubble, rank.repeat.value_or(1));
     if (idle < long_bubble || filled <= delay_per_bubble) continue;
     // What the budget cannot pay for in every step, it pays for in some.
@@ -71,10 +74,14 @@ verdict judge(const std::vector<rank_summary>& ranks, const job_facts& job) {
   const double weight = 1.0 / static_cast<double>(ranks.size());
   time_by_cause long_bubbles;
   for (const rank_summary& rank : ranks) {
-    const gain as_recorded = estimate_gain(rank, job.max_slowdown, 1);
-    const gain without_host = estimate_gain(rank, job.max_slowdown, 0);
+    const auto estimate = [&](leaving_out doubt) {
+      return estimate_gain(rank, job.max_slowdown, doubt);
+    };
+    const gain as_recorded = estimate(leaving_out::nothing);
     found.net_share += weight * as_recorded.net_share;
-    found.net_share_without_host += weight * without_host.net_share;
+    found.net_share_without_host += weight * estimate(leaving_out::host_gaps).net_share;
+    found.net_share_without_collectives +=
+        weight * estimate(leaving_out::bubbles_with_collectives).net_share;
     found.slowdown = std::max(found.slowdown, as_recorded.slowdown);
     found.bubble_share += weight * share_of(rank.bubble_time(), rank.span);
     found.loader_share +=

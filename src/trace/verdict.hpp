@@ -8,9 +8,11 @@
 
 namespace specinf::analysis {
 
-/// What the estimate assumes of each bubble that is filled. Neither was measured.
+/// What the estimate assumes of each bubble that is filled. None was measured.
 inline constexpr duration unused_per_bubble = 300us;  ///< Noticing it, and switching in.
 inline constexpr duration delay_per_bubble = 300us;   ///< Work in flight, and switching back.
+/// This much of a communication kernel moves data, and is left alone. The rest waits for a peer.
+inline constexpr double transfer_share = 0.5;
 
 struct job_facts {
   std::optional<std::int64_t> gpus;  ///< Else the world size, or the number of ranks given.
@@ -29,6 +31,8 @@ struct verdict {
   double slowdown = 0;                ///< Of the rank that is delayed most.
   double net_share = 0;               ///< Time given to inference, less the time training loses.
   double net_share_without_host = 0;  ///< Were every wait for the host due to the profiler.
+  /// Were no bubble filled that holds a communication kernel.
+  double net_share_without_collectives = 0;
   std::optional<double> money_per_day;
   std::optional<double> repeat;                    ///< The mean of the ranks that have one.
   std::optional<std::uint64_t> free_memory_bytes;  ///< The least, if every rank knows its own.

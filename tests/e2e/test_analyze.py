@@ -28,12 +28,14 @@ def test_leads_with_the_hours_and_the_money_after_slowdown(tmp_path):
     file = save(tmp_path / "t.json", training(steps=4, communication=44_000, host=0))
     options = ("--gpus", 10, "--gpu-hour-price", 2)
     verdict = analyze(file, *options)["verdict"]
-    # Each 50 ms step gives 43.7 ms to inference, and grows by 0.3 ms.
-    assert verdict["gpu_hours_per_day"] == pytest.approx(240 * (43.7 - 0.3) / 50.3)
+    # Each 50 ms step gives half the all-reduce, less 0.3 ms, to inference, and grows by 0.3 ms.
+    assert verdict["gpu_hours_per_day"] == pytest.approx(240 * (21.7 - 0.3) / 50.3)
     assert verdict["money_per_day"] == pytest.approx(2 * verdict["gpu_hours_per_day"])
     assert verdict["slowdown"] == pytest.approx(0.006)
     text = analyze_text(file, *options)
-    assert text.startswith("Worth filling: about 207 GPU-hours a day on 10 GPUs, worth 414 a day")
+    assert text.startswith("Worth filling: up to 102 GPU-hours a day on 10 GPUs, worth 204 a day")
+    assert verdict["gpu_hours_per_day_without_collectives"] == 0
+    assert "Most of the gain lies in bubbles that hold a communication kernel" in text
     assert "Free memory: unknown" in text
     assert "Profiling widens host gaps" in text
 

@@ -50,10 +50,13 @@ function makeScale(axis, values, from, to) {
   const ticks = axis.log ? logarithmicTicks(all, axis.share) : linearTicks(all);
   const warp = axis.log ? (value) => Math.log(Math.max(value, ticks[0])) : (value) => value;
   const [low, high] = [warp(ticks[0]), warp(ticks.at(-1))];
+  const format = axis.share ? formatShare : (value) => String(Number(value.toPrecision(5)));
+  const clipped = axis.log && values.some((value) => value <= 0);
   return {
     ticks,
     at: (value) => from + ((warp(value) - low) / (high - low)) * (to - from),
-    format: axis.share ? formatShare : (value) => String(Number(value.toPrecision(5))),
+    format,
+    label: (tick) => (clipped && tick === ticks[0] ? "≤" : "") + format(tick),
   };
 }
 
@@ -68,7 +71,7 @@ function startPlot(section, xLabel, yAxis, yValues) {
   const centred = (attributes, text) => addShape(svg, "text", { ...attributes, "text-anchor": "middle" }, text);
   for (const tick of y.ticks) {
     addShape(svg, "path", { d: `M${left} ${y.at(tick)}H${right}`, class: "grid" });
-    addShape(svg, "text", { x: left - 8, y: y.at(tick) + 4, "text-anchor": "end" }, y.format(tick));
+    addShape(svg, "text", { x: left - 8, y: y.at(tick) + 4, "text-anchor": "end" }, y.label(tick));
   }
   centred({ x: (left + right) / 2, y: PLOT.height - 6 }, xLabel);
   centred({ transform: `translate(12 ${(floor + PLOT.top) / 2}) rotate(-90)` }, yAxis.label);
@@ -111,7 +114,7 @@ function drawChart(section, chart) {
   const x = makeScale(chart.x, all.map((point) => point.x), left, right);
   for (const tick of x.ticks) {
     addShape(svg, "path", { d: `M${x.at(tick)} ${PLOT.top}V${floor}`, class: "grid" });
-    centred({ x: x.at(tick), y: floor + 18 }, x.format(tick));
+    centred({ x: x.at(tick), y: floor + 18 }, x.label(tick));
   }
   if (chart.x.limit > 0) {
     addShape(svg, "path", { d: `M${x.at(chart.x.limit)} ${PLOT.top}V${floor}`, class: "limit" });

@@ -34,7 +34,7 @@ struct command {
 
 /// Each command's file defines one of these. `position` orders the list in `--help`.
 struct registration {
-  registration(int position, command (*describe)());
+  registration(int position, command (*describe)()) noexcept;
 };
 
 }  // namespace specinf::cli

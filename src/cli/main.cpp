@@ -101,7 +101,7 @@ int dispatch(int argc, char** argv) {
 
 }  // namespace
 
-registration::registration(int position, command (*describe)()) {
+registration::registration(int position, command (*describe)()) noexcept {
   registry().emplace(position, describe);
 }
 

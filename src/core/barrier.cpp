@@ -214,7 +214,9 @@ void barrier::settle(const device_view& device) noexcept {
     const bool forgotten = last_closed - number >= kept;
     const duration late = own_.busy_until.get() -
                           trainer.closed_at[(forgotten ? last_closed + 1 : number) % kept].get();
-    overrun = std::max(overrun, forgotten && late > 0ns ? exposed_ : std::min(late, exposed_));
+    // Learned durations err on the short side. Work that is later still is waiting for its turn.
+    const duration most = has_queue_ ? 2 * exposed_ : exposed_;
+    overrun = std::max(overrun, forgotten && late > 0ns ? exposed_ : std::min(late, most));
     number = 0;
   }
   if (overrun > 0ns) own_.charged.add(scaled(overrun, device.chosen.costs.interference));

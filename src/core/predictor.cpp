@@ -40,7 +40,8 @@ void predictor::forecast(site where, wait_kind kind, window& opening) noexcept {
   if (!probed_) return;
 
   const duration slice = costs_.blind_spot;
-  opening.reach = exact_->transfer.next_reach(slice + 2 * notice);
+  const duration usual = &source == exact_ ? opening.lengths[opening.count / 2] : 0ns;
+  opening.reach = exact_->transfer.next_reach(usual, slice + 2 * notice);
   if (slice > 0ns && opening.reach > 0ns) {
     // Fillers take turns with the spinning kernel. What is left over from their last turn within
     // the reach would wait for one beyond it.
@@ -74,7 +75,7 @@ duration predictor::learn(time_point end, wait_kind ended_as, time_point filled_
     landmark_ = exact_;
     landmark_end_ = end;
   }
-  return probed_ ? exact_->transfer.learn(seen_length, filled_for) : hidden;
+  return probed_ ? exact_->transfer.learn(seen_length, filled_for > 0ns) : hidden;
 }
 
 time_point predictor::next_expected() const noexcept {

@@ -2,88 +2,124 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/hash.hpp"
 
 namespace specinf {
 namespace {
 
-constexpr std::uint32_t first_clean = 4;
-constexpr std::uint32_t clean_memory = 64;
-constexpr double longest_stride = 0.125;
-constexpr double shortest_stride = 0.03;
-/// A transfer grows by about this share of the time for which it is filled.
-constexpr double slope = 0.4;
+constexpr std::uint32_t first_withheld = 4;
+constexpr float memory = 400;
+/// So much filling must be gained for each unit of expected growth.
+constexpr float price = 5;
+/// A site with fewer filled occurrences in memory is tried again.
+constexpr float least_trials = 3;
+constexpr float assumed_noise = 0.05F;
+
+struct belief {
+  float value;
+  float prior;
+};
+/// From a light filler under MPS to one that takes the whole device.
+constexpr std::array<belief, 5> slopes{
+    {{0.03F, 1}, {0.12F, 1}, {0.3F, 2}, {0.5F, 2}, {1.0F, 0.5F}}};
+/// In notches. Below zero, the first launch does harm already.
+constexpr int first_knee = -3;
 
 }  // namespace
 
-duration transfer_probe::next_reach(duration least) noexcept {
-  ++occurrences_;
-  least_share_ = static_cast<double>(least.count()) / std::max(clean_mean_, 1.0);
-  const std::uint32_t one_in = occurrences_ < 24 ? 3 : occurrences_ < 128 ? 8 : 12;
+duration transfer_probe::next_reach(duration usual, duration least) noexcept {
+  // Filling lengthens a site by less than this; more means that the training has changed.
+  if (usual < unit_ * 3 / 4 || usual > unit_ * 3 / 2) {
+    *this = {};
+    unit_ = usual;
+  }
+  reach_ = 0;
+  if (least > scaled(unit_, 0.55)) return 0ns;
+  const std::uint32_t one_in = ++occurrences_ < 20 ? 4 : 16;
   // By a hash, so that the withheld occurrences cannot fall in step with the training's own cycles.
-  withheld_ = clean_count_ < first_clean || mixed(occurrences_, 0) % one_in == 0 ||
-              least_share_ > 0.5 || occurrences_ < rests_until_;
-  return withheld_ ? 0ns : duration{std::llround(std::max(share_, least_share_) * clean_mean_)};
-}
+  if (occurrences_ <= first_withheld || mixed(occurrences_, 0) % one_in == 0) return 0ns;
 
-duration transfer_probe::learn(duration length, duration filled_for) noexcept {
-  auto sample = static_cast<double>(length.count());
-  // A peer's checkpoint says nothing about the transfer.
-  if (clean_count_ >= first_clean) sample = std::min(sample, 2 * clean_mean_ + 4 * noise());
-  // An offered occurrence that went unfilled is no control: the short ones do so more often.
-  if (withheld_) {
-    learn_clean(sample);
-    return 0ns;
-  }
-  ++trial_count_;
-  trial_sum_ += sample;
-  trial_filled_ += static_cast<double>(std::max(filled_for, 0ns).count());
-
-  // Long enough to show one stride too many, unless the harm is plain sooner.
-  const double count = trial_count_;
-  const double needed = std::pow(1.5 * noise() / (slope * stride_ * clean_mean_), 2);
-  const bool plain = trial_sum_ - count * clean_mean_ > 4 * noise() * std::sqrt(count);
-  const bool concluded = plain || count >= std::clamp(needed, 3.0, 48.0);
-  return duration{concluded ? std::llround(conclude_trial()) : 0};
-}
-
-void transfer_probe::learn_clean(double length) noexcept {
-  clean_count_ = std::min(clean_count_ + 1, clean_memory);
-  const double weight = 1.0 / clean_count_;
-  const double error = length - clean_mean_;
-  clean_mean_ += weight * error;
-  clean_variance_ = (1 - weight) * (clean_variance_ + weight * error * error);
-}
-
-double transfer_probe::noise() const noexcept {
-  // Few samples tend to understate it, and polling adds its own.
-  return std::sqrt(clean_variance_ * (1 + 3.0 / clean_count_) + 50e3 * 50e3);
-}
-
-double transfer_probe::conclude_trial() noexcept {
-  const double count = trial_count_;
-  const double filled = trial_filled_ / count;
-  const double growth = std::clamp(trial_sum_ / count - clean_mean_, -filled, filled);
-  const double error = noise() * std::sqrt(1 / count + 1.0 / clean_count_);
-  trial_count_ = 0;
-  trial_sum_ = trial_filled_ = 0;
-
-  share_ = std::max(share_, least_share_);
-  if (growth > 1.5 * error) {
-    if (share_ <= least_share_) {
-      rests_until_ = occurrences_ + next_rest_;
-      next_rest_ = std::min(2 * next_rest_, 4096U);
+  const int first = std::max(static_cast<int>(std::ceil(share_of(least, unit_) * notches)), 1);
+  if (std::accumulate(weight_.begin() + 1, weight_.end(), 0.0F) < least_trials) {
+    reach_ = std::max(first, notches / 4);
+  } else {
+    float best = 0;
+    for (int reach = first; reach <= notches; ++reach) {
+      const float value = static_cast<float>(reach) / notches - price * expected_growth_[reach];
+      if (value <= best) continue;
+      best = value;
+      reach_ = reach;
     }
-    share_ = std::max(share_ - growth / slope / clean_mean_ - shortest_stride, least_share_);
-    stride_ = std::max(stride_ / 4, shortest_stride);
-  } else if (growth < 0.75 * error && (filled > share_ * clean_mean_ / 2 || share_ < 0.5)) {
-    share_ = std::min(share_ + stride_, 1.5);
-    stride_ = std::min(stride_ * 1.25, longest_stride);
   }
-  const double owed = count * growth - refund_;
-  refund_ = std::clamp(-owed, 0.0, 64 * error);
-  return std::max(owed, 0.0);
+  return unit_ * reach_ / notches;
+}
+
+duration transfer_probe::learn(duration length, bool filled) noexcept {
+  if (occurrences_ == 0) return 0ns;
+  const int reach = filled ? reach_ : 0;
+  // Far from the usual length, it was another collective or a peer's pause.
+  if (const auto sample = static_cast<float>(share_of(length, unit_));
+      sample > 0.5F && sample < 2.5F) {
+    constexpr float kept = 1 - 1 / memory;
+    for (float& each : weight_) each *= kept;
+    for (float& each : sum_) each *= kept;
+    if (const float seen = weight_[reach]; seen > 0.5F) {
+      const float error = sample - sum_[reach] / seen;
+      squares_ = squares_ * kept + error * error * seen / (seen + 1);
+      freedom_ = freedom_ * kept + 1;
+    }
+    weight_[reach] += 1;
+    sum_[reach] += sample;
+    if (reach > 0) fit();
+  }
+  return scaled(unit_, expected_growth_[reach]);
+}
+
+void transfer_probe::fit() noexcept {
+  const float variance = (squares_ + 2 * assumed_noise * assumed_noise) / (freedom_ + 2);
+  const float weight = std::accumulate(weight_.begin(), weight_.end(), 0.0F);
+  const float mean = std::accumulate(sum_.begin(), sum_.end(), 0.0F) / weight;
+  const auto past = [](int knee, int reach) {
+    return reach > 0 ? static_cast<float>(std::max(reach - knee, 0)) / notches : 0.0F;
+  };
+
+  // Each guess's log-likelihood, with the clean length that suits it best.
+  std::array<std::array<float, slopes.size()>, notches + 1 - first_knee> scores{};
+  float best = 0;
+  for (int knee = first_knee; knee <= notches; ++knee) {
+    float total = 0;
+    float squares = 0;
+    float agreement = 0;
+    for (int reach = 1; reach <= notches; ++reach) {
+      const float excess = past(knee, reach);
+      total += weight_[reach] * excess;
+      squares += weight_[reach] * excess * excess;
+      agreement += excess * (sum_[reach] - weight_[reach] * mean);
+    }
+    for (std::size_t i = 0; i < slopes.size(); ++i) {
+      const float slope = slopes[i].value;
+      const float spread = squares - total * total / weight;
+      const float score = (slope * agreement - slope * slope * spread / 2) / variance;
+      best = std::max(best, scores[knee - first_knee][i] = score);
+    }
+  }
+
+  expected_growth_ = {};
+  float all_odds = 0;
+  for (int knee = first_knee; knee <= notches; ++knee) {
+    float slope_odds = 0;
+    for (std::size_t i = 0; i < slopes.size(); ++i) {
+      const float odds = slopes[i].prior * std::exp(scores[knee - first_knee][i] - best);
+      all_odds += odds;
+      slope_odds += odds * slopes[i].value;
+    }
+    for (int reach = 1; reach <= notches; ++reach) {
+      expected_growth_[reach] += slope_odds * past(knee, reach);
+    }
+  }
+  for (float& growth : expected_growth_) growth /= all_odds;
 }
 
 }  // namespace specinf

@@ -7,8 +7,10 @@ worst pair, and 80% in the mean with a filler of 2 ms kernels. All figures come 
 
 import json
 import shlex
+from collections.abc import Iterable, Iterator
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 from replay_grid import (
     BUSY,
@@ -79,35 +81,54 @@ def print_pairs(measured: dict[Pair, Result]) -> None:
     )
 
 
-def check(what: str, value: float, target: float, *, at_most: bool = False) -> None:
-    met = value <= target if at_most else value >= target
-    print(f"  {what:44}{value:8.2%}  target {target:4.0%}  {'met' if met else 'MISSED'}")
+class Check(NamedTuple):
+    what: str
+    value: float
+    target: float
+    at_most: bool = False
+
+    @property
+    def verdict(self) -> str:
+        met = self.value <= self.target if self.at_most else self.value >= self.target
+        return "met" if met else "MISSED"
+
+
+def among(
+    measured: dict[Pair, Result], sharing: str, trainings: Iterable[str], fillers: Iterable[str]
+) -> list[Result]:
+    return [measured[pair] for pair in product([sharing], trainings, fillers) if pair in measured]
+
+
+def checks(sharing: str, measured: dict[Pair, Result]) -> Iterator[Check]:
+    def of_bound(chosen: list[Result]) -> list[float]:
+        return [share_of(results, "predictive", "clairvoyant") for results in chosen]
+
+    def slowdown(what: str, chosen: list[Result]) -> Check:
+        return Check(what, max(each["predictive"]["slowdown"] for each in chosen), LIMIT, True)
+
+    if pairs := among(measured, sharing, TRAINING, FILLERS):
+        yield slowdown("largest slowdown", pairs)
+        yield Check("share of the bound, geometric mean", geometric_mean(of_bound(pairs)), 0.85)
+        yield Check("share of the bound, worst pair", min(of_bound(pairs)), 0.65)
+        yield Check("share of tuned tokens, worst pair", min(map(of_tokens, pairs)), 0.95)
+    if pairs := among(measured, sharing, TRAINING, LONG_KERNELS):
+        yield slowdown("2 ms kernels: largest slowdown", pairs)
+        yield Check("2 ms kernels: share of the bound, mean", geometric_mean(of_bound(pairs)), 0.80)
+    if pairs := among(measured, sharing, BUSY, FILLERS | LONG_KERNELS):
+        yield slowdown("busy-v100: largest slowdown", pairs)
 
 
 def print_summary(sharing: str, measured: dict[Pair, Result]) -> None:
-    def among(trainings: dict[str, str], fillers: dict[str, str]) -> list[Result]:
-        pairs = product([sharing], trainings, fillers)
-        return [measured[pair] for pair in pairs if pair in measured]
-
-    def of_bound(chosen: list[Result], policy: str = "predictive") -> list[float]:
-        return [share_of(results, policy, "clairvoyant") for results in chosen]
-
-    def check_slowdown(what: str, chosen: list[Result]) -> None:
-        check(what, max(each["predictive"]["slowdown"] for each in chosen), LIMIT, at_most=True)
-
     print(f"\n{sharing}:")
-    if pairs := among(TRAINING, FILLERS):
-        check_slowdown("largest slowdown", pairs)
-        check("share of the bound, geometric mean", geometric_mean(of_bound(pairs)), 0.85)
-        check("share of the bound, worst pair", min(of_bound(pairs)), 0.65)
-        check("share of tuned tokens, worst pair", min(map(of_tokens, pairs)), 0.95)
-    if pairs := among(TRAINING, LONG_KERNELS):
-        check_slowdown("2 ms kernels: largest slowdown", pairs)
-        check("2 ms kernels: share of the bound, mean", geometric_mean(of_bound(pairs)), 0.80)
-        reactive = geometric_mean(of_bound(pairs, "reactive"))
-        print(f"  {'2 ms kernels: the same for reactive':44}{reactive:8.2%}")
-    if pairs := among(BUSY, FILLERS | LONG_KERNELS):
-        check_slowdown("busy-v100: largest slowdown", pairs)
+    for check in checks(sharing, measured):
+        print(f"  {check.what:44}{check.value:8.2%}  target {check.target:4.0%}  {check.verdict}")
+    for what, fillers, policy, other in (
+        ("share of the 1ms+ bound, geometric mean", FILLERS, "predictive", "long bubbles"),
+        ("2 ms kernels: reactive's share of the bound", LONG_KERNELS, "reactive", "clairvoyant"),
+    ):
+        if pairs := among(measured, sharing, TRAINING, fillers):
+            mean = geometric_mean(share_of(results, policy, other) for results in pairs)
+            print(f"  {what:44}{mean:8.2%}")
 
 
 def main() -> None:

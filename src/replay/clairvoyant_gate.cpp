@@ -38,6 +38,7 @@ class clairvoyant_gate final : public gate {
   }
 
  private:
+  [[nodiscard]] double limit() const { return job_.max_slowdown * rule_.budget_share; }
   [[nodiscard]] bool takes_turns() const { return job_.constants.mode == sharing::timeslice; }
 
   [[nodiscard]] static nanos bubble_left(const device& gpu) {
@@ -80,8 +81,7 @@ class clairvoyant_gate final : public gate {
       long_bubble_end_ = gpu.at().position + bubble_left(gpu) / gpu.stretch();
     }
     const nanos undelayed = gpu.now() - gpu.delay();
-    const double price =
-        gpu.delay() < undelayed * job_.max_slowdown ? rule_.low_price : rule_.high_price;
+    const double price = gpu.delay() < undelayed * limit() ? rule_.low_price : rule_.high_price;
     nanos worth = launch.work / duty_;
     if (takes_turns() && gpu.total_backlog() == 0ns &&
         (gpu.settled() || gpu.demand() >= phase_kind::wait)) {
@@ -93,7 +93,7 @@ class clairvoyant_gate final : public gate {
     if (rule_.capped) {
       // Jitter may yet shorten the rest of the run.
       const nanos rest = (script_end_ - gpu.at().position) * (1 - 3 * job_.constants.jitter);
-      const nanos left = (undelayed + rest) * job_.max_slowdown - gpu.delay() - owed;
+      const nanos left = (undelayed + rest) * limit() - gpu.delay() - owed;
       allowed = std::min(allowed, std::max(left - instant, nanos{}));
     }
     device trial = gpu;

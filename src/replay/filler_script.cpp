@@ -9,6 +9,7 @@ namespace {
 /// Where no steps are marked, a longer pause on the device is taken to end a warm-up.
 constexpr duration warm_up_pause = 50ms;
 constexpr duration shortest_work = 100ns;
+constexpr duration shortest_gap = 1us;
 constexpr duration default_gap = 10us;
 
 /// One event for each launch, a graph as one, in the host's order.
@@ -82,7 +83,7 @@ filler_script filler_script_of(const trace& recorded) {
     const std::uint64_t family = hash_of(recorded.name_of(event));
     const std::uint64_t shape = mixed(mixed(event.blocks, event.threads), event.bytes);
     script.launches.push_back({
-        .gap = event.launch - returned.value_or(previous),
+        .gap = std::max(event.launch - returned.value_or(previous), shortest_gap),
         .after_drain = returned.has_value(),
         .work = std::max(event.length, shortest_work),
         .key = {mixed(family, shape), family},

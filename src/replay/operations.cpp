@@ -9,8 +9,8 @@ namespace {
 
 constexpr duration assumed_lead = 10us;
 constexpr duration dependent_within = 20us;
-constexpr duration stand_in_kernel = 250us;
-constexpr std::int64_t most_stand_ins = 4096;
+constexpr duration shortest_stand_in = 250us;
+constexpr std::int64_t most_stand_ins = 200'000;
 
 work_kind kind_of(const device_event& event, const std::string& name) {
   if (event.kind == event_kind::communication) return work_kind::communication;
@@ -69,6 +69,12 @@ void add_optimizer(const trace& recorded, std::vector<operation>& all) {
 
 /// A micro-batch is many launches. As one, it would blind the policies that count launches.
 std::vector<operation> as_kernels(const std::vector<operation>& whole) {
+  duration computing{};
+  for (const operation& each : whole) {
+    if (each.work.kind == work_kind::compute) computing += each.end - each.start;
+  }
+  const duration stand_in = std::max(shortest_stand_in, computing / most_stand_ins);
+  // An operation always has as many parts, so that the pattern of their names repeats.
   std::unordered_map<std::uint64_t, std::int64_t> parts_by_name;
   std::vector<operation> all;
   for (const operation& each : whole) {
@@ -77,10 +83,9 @@ std::vector<operation> as_kernels(const std::vector<operation>& whole) {
       all.push_back(each);
       continue;
     }
-    const std::int64_t wanted =
-        std::clamp<std::int64_t>(length / stand_in_kernel, 1, most_stand_ins);
-    const std::int64_t parts =
-        std::min(parts_by_name.try_emplace(each.work.name, wanted).first->second, length.count());
+    const std::int64_t wanted = std::max<std::int64_t>(length / stand_in, 1);
+    const std::int64_t usual = parts_by_name.try_emplace(each.work.name, wanted).first->second;
+    const std::int64_t parts = usual > 2 * wanted ? wanted : usual;
     for (std::int64_t i = 0; i < parts; ++i) {
       operation& part = all.emplace_back(each);
       part.start = each.start + length * i / parts;

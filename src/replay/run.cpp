@@ -11,7 +11,17 @@
 namespace specinf::replay {
 namespace {
 
-constexpr std::size_t ranks_per_thread = 32;
+/// A thread is worth starting for about this much simulated time.
+constexpr duration time_per_thread = 200ms;
+
+std::size_t threads_for(const scenario& job) {
+  const step& first = job.training.front().steps.front();
+  const auto meetings = std::count_if(first.segments.begin(), first.segments.end(),
+                                      [](const segment& each) { return each.meeting; });
+  const double worth = first.length / time_per_thread * job.ranks / meetings;
+  return std::min<std::size_t>(
+      {static_cast<std::size_t>(worth), job.ranks, std::thread::hardware_concurrency()});
+}
 
 /// Sums over ranks.
 struct totals {
@@ -28,8 +38,7 @@ struct totals {
 class coupled_ranks {
  public:
   coupled_ranks(const scenario& job, const plan& rule, std::uint64_t first_step)
-      : threads_(std::min<std::size_t>(job.ranks / ranks_per_thread,
-                                       std::thread::hardware_concurrency())) {
+      : threads_(threads_for(job)) {
     ranks_.reserve(job.ranks);
     for (std::size_t i = 0; i < job.ranks; ++i) {
       ranks_.emplace_back(gate_site{job, rule, i, first_step});

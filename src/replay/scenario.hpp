@@ -56,6 +56,7 @@ struct plan {
   double low_price = 1;
   double high_price = 1;
   bool capped = true;
+  double budget_share = 1;
   /// `clairvoyant` leaves shorter bubbles alone.
   duration shortest_bubble{};
 };

@@ -11,7 +11,9 @@
 namespace specinf::replay {
 namespace {
 
-constexpr std::size_t most_ranks_for_all_policies = 16;
+/// Over all ranks. A longer job takes minutes to replay under every policy.
+constexpr duration longest_for_all_policies = 10min;
+constexpr duration shortest_step = 100us;
 constexpr duration longest_run = 6h;
 
 std::vector<training_input> read_training(const std::vector<std::string>& sources) {
@@ -31,6 +33,14 @@ trace read_filler(const std::string& source) {
     throw input_error(printable(source) + " holds " + std::to_string(found.size()) +
                       " traces, and a filler is one process; name one profiler trace");
   }
+  const auto communicates = [](const device_event& each) {
+    return each.kind == event_kind::communication;
+  };
+  if (std::any_of(found.front().events.begin(), found.front().events.end(), communicates)) {
+    throw input_error(printable(source) +
+                      " has communication kernels, and a filler cannot span GPUs; give --offline a "
+                      "trace of inference on one");
+  }
   return std::move(found.front());
 }
 
@@ -40,6 +50,9 @@ std::uint64_t steps_in(duration span, nanos step, double least, double most) {
 
 void set_length(scenario& job, const request& asked) {
   const nanos step = job.training.front().mean_step;
+  if (step < shortest_step) {
+    throw input_error("the training's steps last under 100 µs; record at least one whole step");
+  }
   job.warm_up_steps =
       asked.as_recorded ? 0 : asked.warm_up_steps.value_or(steps_in(5s, step, 8, 1000));
   job.steps = asked.as_recorded ? 1 : asked.steps.value_or(steps_in(20s, step, 12, 4000));
@@ -50,7 +63,9 @@ void set_length(scenario& job, const request& asked) {
 
 std::vector<strategy> default_policies(const scenario& job) {
   if (!job.filler) return {strategy::exclusive};
-  if (job.ranks > most_ranks_for_all_policies) return {strategy::predictive};
+  const auto steps = static_cast<double>(job.ranks * (job.warm_up_steps + job.steps));
+  if (job.training.front().mean_step * steps > longest_for_all_policies)
+    return {strategy::predictive};
   std::vector<strategy> all;
   for (std::size_t i = 0; i < strategy_names.size(); ++i) all.push_back(static_cast<strategy>(i));
   return all;

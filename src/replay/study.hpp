@@ -4,7 +4,7 @@
 
 namespace specinf::replay {
 
-inline constexpr std::size_t most_ranks = 4096;
+inline constexpr std::size_t most_ranks = 2048;
 
 /// What a user asks for. Unset values are chosen to suit the traces.
 struct request {

@@ -30,6 +30,17 @@ plan priced(const scenario& job, plan rule) {
   return rule;
 }
 
+outcome best_clairvoyant(const scenario& job, plan rule, const run_options& options) {
+  rule = priced(job, rule);
+  outcome seen = run(job, rule, options);
+  // Each rank keeps the limit on its own steps, which jitter makes a little longer than another's.
+  for (int tries = 0; seen.slowdown > job.max_slowdown && tries < 3; ++tries) {
+    rule.budget_share *= 0.998 * job.max_slowdown / seen.slowdown;
+    seen = run(job, rule, options);
+  }
+  return seen;
+}
+
 outcome best_reactive(const scenario& job, plan rule, const run_options& options) {
   std::optional<outcome> best;
   const auto merit = [&job](const outcome& each) {
@@ -82,7 +93,8 @@ token_settings tokens_with(std::int64_t alpha, double limit, bool ramps) {
 outcome evaluate(const scenario& job, plan rule, std::uint64_t recorded_steps) {
   const run_options options{.recorded_steps = recorded_steps};
   if (job.filler && rule.which == strategy::reactive) return best_reactive(job, rule, options);
-  if (job.filler && rule.which == strategy::clairvoyant) rule = priced(job, rule);
+  if (job.filler && rule.which == strategy::clairvoyant)
+    return best_clairvoyant(job, rule, options);
   return run(job, rule, options);
 }
 

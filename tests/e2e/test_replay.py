@@ -1,0 +1,202 @@
+"""`specinf replay` as a user runs it."""
+
+import json
+import subprocess
+
+import pytest
+from harness import SPECINF
+from kineto import analyze, kernel, save, training
+
+POLICIES = "predictive,clairvoyant,reactive,tokens,tgs,coexec,mps,mig,exclusive"
+FILLER = "synthetic:uniform,kernel=200us"
+
+
+def run_replay(*arguments):
+    command = [SPECINF, "replay", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, timeout=300)
+
+
+def replay_text(*arguments):
+    done = run_replay(*arguments)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def replay(*arguments):
+    document = json.loads(replay_text(*arguments, "--json"))
+    return document | {result["policy"]: result for result in document["results"]}
+
+
+@pytest.fixture
+def job(tmp_path):
+    """The options for a job with a 40 ms wait for its data loader in every 54 ms."""
+    file = save(tmp_path / "rank0.json", training(loader=40_000))
+    return ["--train", file, "--offline", FILLER, "--steps", 100]
+
+
+@pytest.mark.parametrize("sharing", ["timeslice", "mps"])
+@pytest.mark.parametrize("delay", ["push", "absorb"])
+def test_every_policy_is_reported(job, sharing, delay):
+    report = replay(*job, "--sharing", sharing, "--delay", delay, "--control-share", 0)
+    assert report["version"] == 1
+    assert ",".join(result["policy"] for result in report["results"]) == POLICIES
+    for result in report["results"]:
+        assert result["bubble_share"] == pytest.approx(48 / 54)
+        assert result["slowdown"] >= 0
+        assert 0 <= result["offline_share"] <= 1
+    ours, bound = report["predictive"], report["clairvoyant"]
+    assert max(ours["slowdown"], bound["slowdown"]) <= 0.01
+    assert 0.5 < ours["offline_share"] <= bound["offline_share"]
+    assert report["exclusive"]["slowdown"] == report["exclusive"]["offline_share"] == 0
+    assert report["coexec"]["offline_share"] > ours["offline_share"]
+
+
+def test_host_gaps_absorb_what_would_push_training_back(job):
+    pushed, absorbed = (
+        replay(*job, "--policy", "coexec", "--delay", delay)["coexec"]["slowdown"]
+        for delay in ("push", "absorb")
+    )
+    assert pushed > 0.1
+    assert absorbed < pushed / 10
+
+
+def test_a_limit_of_zero_leaves_training_alone(job):
+    report = replay(*job, "--policy", "predictive,clairvoyant", "--max-slowdown", 0)
+    assert report["predictive"]["slowdown"] == report["clairvoyant"]["slowdown"] == 0
+
+
+def test_the_seed_alone_decides_the_output(job):
+    first, again, other = (
+        replay_text(*job, "--json", "--policy", "predictive,tokens", "--ranks", 16, "--seed", seed)
+        for seed in (5, 5, 6)
+    )
+    assert first == again
+    assert json.loads(first)["results"] != json.loads(other)["results"]
+
+
+def test_the_table_says_what_it_rests_on(job):
+    text = " ".join(replay_text(*job, "--policy", "predictive,coexec").split())
+    assert text.startswith("With predictive, inference would run at")
+    assert "not from a GPU" in text
+    assert "The filler is synthetic" in text
+    assert "The training is synthetic" not in text
+
+
+def test_tuning_helps_tokens(job):
+    plain = replay(*job, "--policy", "tokens", "--max-slowdown", "5%")
+    tuned = replay(*job, "--policy", "tokens", "--max-slowdown", "5%", "--tune-tokens")
+    assert tuned["tokens"]["slowdown"] <= 0.05
+    assert tuned["tokens"]["offline_share"] > plain["tokens"]["offline_share"]
+    shares = [point["offline_share"] for point in tuned["tokens_frontier"]]
+    assert shares == sorted(shares)
+
+
+def test_more_instances_of_a_host_bound_filler_get_more_done(job):
+    options = [*job[:2], "--offline", "synthetic:gpt2,gap=100us", "--sharing", "mps"]
+    one, three = (
+        replay(*options, "--policy", "predictive", "--steps", 50, "--instances", count)
+        for count in (1, 3)
+    )
+    assert three["predictive"]["offline_share"] > 2 * one["predictive"]["offline_share"]
+
+
+@pytest.mark.parametrize(("name", "ranks"), [("gpipe", 4), ("1f1b", 4), ("tensor-parallel", 1)])
+def test_synthetic_training_is_labelled_with_all_its_parameters(name, ranks):
+    workloads = ["--train", f"synthetic:{name},forward=4ms", "--offline", "synthetic:resnet50"]
+    report = replay(*workloads, "--policy", "predictive", "--sharing", "mps", "--steps", 10)
+    assert report["synthetic"]
+    assert report["ranks"] == ranks
+    assert "forward=4ms,backward=" in report["train"][0]
+
+
+def test_with_no_filler_the_export_is_the_trace(tmp_path):
+    document = training(loader=3000)
+    file, export = save(tmp_path / "rank0.json", document), tmp_path / "export.json"
+    report = replay("--train", file, "--as-recorded", "--perfetto", export)
+    rank = analyze(file)["ranks"][0]
+    assert report["exclusive"]["measured_s"] * 1e6 == pytest.approx(rank["span_us"], abs=1e-3)
+    assert report["exclusive"]["bubble_share"] == pytest.approx(
+        1 - rank["compute_us"] / rank["span_us"]
+    )
+    recorded = [event for event in document["traceEvents"] if event["cat"] == "kernel"]
+    played = [event for event in json.loads(export.read_text())["traceEvents"] if "dur" in event]
+    assert sorted((e["ts"], e["dur"], e["name"]) for e in played if e["name"] != "bubble") == [
+        (e["ts"] - recorded[0]["ts"], e["dur"], e["name"]) for e in recorded
+    ]
+
+
+def test_the_page_holds_each_policy_and_no_markup_from_the_trace(tmp_path):
+    file = save(tmp_path / "rank0.json", training(loader=40_000, name="</script><b>"))
+    page = tmp_path / "page.html"
+    options = ["--policy", "predictive,coexec", "--steps", 20, "--html", page]
+    replay("--train", file, "--offline", FILLER, *options)
+    text = page.read_text()
+    for part in ("coexec", "Filler 1", "Windows", "uniform kernel", "Throughput against slowdown"):
+        assert part in text
+    assert "</script><b>" not in text
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--online", "model.json"], "--offline"),
+        (["--control-share", "10%"], "use 0"),
+        (["--policy", "predictive,best"], "'best' is not one of predictive"),
+        (["--policy", "predictive,"], "'' is not one of"),
+        (["--sharing", "mig"], "timeslice, mps"),
+        (["--instances", 5], "--instances"),
+        (["--ranks", 0], "--ranks"),
+        (["--steps", 1_000_000], "at most 6 hours"),
+        (["--slice", "0"], "--slice"),
+        (["--jitter", "50%"], "at most 30%"),
+        (["--interference", "nan"], "--interference"),
+        (["--as-recorded", "--steps", 3], "leave out --steps"),
+        (["--offline", "missing.json"], "missing.json"),
+        (["--offline", "synthetic:gpipe"], "choose from resnet50"),
+        (["--offline", "synthetic:uniform,size=3"], "'size' is no parameter"),
+        (["--offline", "synthetic:uniform,kernel=0"], "kernel: it must be from"),
+        (["--train", "synthetic:gpipe"], "give it alone"),
+        (["--html", "/nonexistent/page.html"], "/nonexistent/page.html"),
+    ],
+)
+def test_bad_usage_is_refused_with_the_reason(options, message):
+    done = run_replay("--train", "synthetic:1f1b", *options)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert message in done.stderr
+
+
+def test_unsuitable_workloads_are_refused(tmp_path):
+    rank = save(tmp_path / "rank0.json", training())
+    speck = save(tmp_path / "speck.json", [kernel("tiny", 0, 1)])
+    for options, message in (
+        (["--train", rank, "--offline", rank], "cannot span GPUs"),
+        (["--train", speck], "at least one whole step"),
+        (["--train", "synthetic:gpipe,microbatches=1024,forward=10s"], "smaller values"),
+        (["--train", "synthetic:tensor-parallel,layers=1024,forward=10s"], "smaller values"),
+    ):
+        done = run_replay(*options)
+        assert done.returncode == 2
+        assert message in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("train", "ranks"),
+    [("ddp-a100", 1), ("dlrm-8gpu", 8), ("recsys-128gpu-sampled", 2), ("pipeline-pp4-oplevel", 8)],
+)
+def test_public_training_replays_with_all_its_ranks(traces, train, ranks):
+    workloads = ["--train", traces / "training" / train]
+    workloads += ["--offline", traces / "inference/bert-small-h100"]
+    report = replay(*workloads, "--policy", "predictive,clairvoyant,coexec", "--steps", 6)
+    assert report["ranks"] == ranks
+    assert not report["synthetic"]
+    assert report["clairvoyant"]["slowdown"] <= 0.01
+    assert report["predictive"]["slowdown"] < report["coexec"]["slowdown"]
+
+
+def test_every_public_filler_runs_at_its_own_speed_on_a_nearly_idle_device(traces, tmp_path):
+    idle = save(tmp_path / "idle.json", [kernel("a", 0, 1), kernel("b", 10_000_000, 1)])
+    fillers = sorted((traces / "inference").glob("*/*.json.gz"))
+    assert fillers
+    for filler in fillers:
+        report = replay("--train", idle, "--offline", filler, "--policy", "mps", "--as-recorded")
+        assert report["mps"]["offline_share"] == pytest.approx(1, abs=0.02), filler

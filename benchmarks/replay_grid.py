@@ -8,7 +8,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
+from itertools import combinations
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -94,7 +94,9 @@ def share_of(results: Result, policy: str, other: str) -> float:
 def tokens_at(frontier: list[Result], slowdown: float) -> float:
     """The offline share of `tokens` at that slowdown, if it may alternate between two tunings."""
     points = [(0.0, 0.0)] + [(each["slowdown"], each["offline_share"]) for each in frontier]
-    for (x0, y0), (x1, y1) in pairwise(points):
-        if slowdown < x1:
-            return float(y0 + (y1 - y0) * (slowdown - x0) / (x1 - x0))
-    return float(points[-1][1])
+    mixes = [
+        y0 + (y1 - y0) * (slowdown - x0) / (x1 - x0)
+        for (x0, y0), (x1, y1) in combinations(points, 2)
+        if x0 <= slowdown < x1
+    ]
+    return float(max(mixes, default=points[-1][1]))

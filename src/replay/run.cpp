@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cmath>
+
 #include <future>
 #include <thread>
 
@@ -151,7 +151,8 @@ outcome run_as_set_up(const scenario& job, const plan& rule, const run_options& 
   const nanos undelayed = (end.undelayed - start.undelayed) / count;
   const nanos delay = ranks.delay() - delay_before;
   result.elapsed = undelayed + delay;
-  result.slowdown = std::abs(delay.count()) < 1 ? 0 : delay / undelayed;
+  // It can be negative where a delay from the warm-up was absorbed afterwards.
+  result.slowdown = delay < 1ns ? 0 : delay / undelayed;
   result.bubble_share = bubble_share(job, step_index, result.steps);
   const nanos device_time = result.elapsed * count;
   if (job.filler)

@@ -71,7 +71,7 @@ std::vector<strategy> default_policies(const scenario& job) {
   return all;
 }
 
-/// The corner with the most throughput within the limit, or else the one closest to it.
+/// Those with the most throughput within the limit, or else those closest to it.
 token_settings best_tokens(const std::vector<outcome>& frontier, double limit) {
   token_settings best = frontier.empty() ? token_settings{} : frontier.front().rule.tokens;
   for (const outcome& each : frontier) {

@@ -55,26 +55,16 @@ outcome best_reactive(const scenario& job, plan rule, const run_options& options
   return *best;
 }
 
-/// The corners of the concave hull over the runs and the origin, while it rises.
-std::vector<outcome> upper_hull(std::vector<outcome> runs) {
+/// The runs that no other beats in both slowdown and throughput, in rising order.
+std::vector<outcome> unbeaten(std::vector<outcome> runs) {
   std::stable_sort(runs.begin(), runs.end(),
                    [](const outcome& a, const outcome& b) { return a.slowdown < b.slowdown; });
-  std::vector<outcome> hull;
-  const outcome origin;
+  std::vector<outcome> kept;
   for (outcome& next : runs) {
-    if (next.offline_share <= (hull.empty() ? 0 : hull.back().offline_share)) continue;
-    while (!hull.empty()) {
-      const outcome& a = hull.size() > 1 ? hull[hull.size() - 2] : origin;
-      const outcome& b = hull.back();
-      if ((b.offline_share - a.offline_share) * (next.slowdown - a.slowdown) >=
-          (next.offline_share - a.offline_share) * (b.slowdown - a.slowdown)) {
-        break;
-      }
-      hull.pop_back();
-    }
-    hull.push_back(std::move(next));
+    if (next.offline_share <= (kept.empty() ? 0 : kept.back().offline_share)) continue;
+    kept.push_back(std::move(next));
   }
-  return hull;
+  return kept;
 }
 
 token_settings tokens_with(std::int64_t alpha, double limit, bool ramps) {
@@ -111,19 +101,19 @@ std::vector<outcome> tokens_frontier(const scenario& job) {
       for (const double speed : {8.0, 2.0, 1.0, 0.7, 0.4, 0.2, 0.05}) {
         const plan rule{strategy::tokens, tokens_with(alpha, speed * full_speed, ramps)};
         tried.push_back(run(trial, rule, options));
-        if (tried.back().slowdown < job.max_slowdown / 4) break;
+        if (tried.back().slowdown < job.max_slowdown / 10) break;
       }
     }
     if (tried.back().offline_share == 0) break;
   }
 
-  std::vector<outcome> finalists;
+  std::vector<outcome> finalists{run(job, {strategy::tokens})};
   int past_limit = 0;
-  for (const outcome& corner : upper_hull(std::move(tried))) {
-    finalists.push_back(run(job, corner.rule));
+  for (const outcome& candidate : unbeaten(std::move(tried))) {
+    finalists.push_back(run(job, candidate.rule));
     if (finalists.back().slowdown > job.max_slowdown && ++past_limit == 2) break;
   }
-  return upper_hull(std::move(finalists));
+  return unbeaten(std::move(finalists));
 }
 
 }  // namespace specinf::replay

@@ -10,8 +10,8 @@ namespace specinf::replay {
 /// Runs a policy. For `clairvoyant` and `reactive`, it is the best run that keeps the limit.
 [[nodiscard]] outcome evaluate(const scenario& job, plan rule, std::uint64_t recorded_steps = 0);
 
-/// Runs of `tokens` that no other constants, and no mix of them, beat at their slowdown. They
-/// reach from no tokens at all to past `job.max_slowdown`, in rising order.
+/// Runs of `tokens` that no other constants tried beat at their slowdown, in rising order, up to
+/// a little past `job.max_slowdown`.
 [[nodiscard]] std::vector<outcome> tokens_frontier(const scenario& job);
 
 }  // namespace specinf::replay

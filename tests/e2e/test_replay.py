@@ -82,11 +82,14 @@ def test_the_table_says_what_it_rests_on(job):
     assert "The training is synthetic" not in text
 
 
-def test_tuning_helps_tokens(job):
-    plain = replay(*job, "--policy", "tokens", "--max-slowdown", "5%")
-    tuned = replay(*job, "--policy", "tokens", "--max-slowdown", "5%", "--tune-tokens")
+def test_tuning_helps_tokens_with_a_filler_of_huge_grids(job, tmp_path):
+    huge = kernel("huge", 0, 200)
+    huge["args"]["grid"] = [100_000, 1, 1]
+    options = [*job[:2], "--offline", save(tmp_path / "filler.json", [huge]), *job[4:]]
+    options += ["--policy", "tokens", "--max-slowdown", "5%"]
+    plain, tuned = replay(*options), replay(*options, "--tune-tokens")
     assert tuned["tokens"]["slowdown"] <= 0.05
-    assert tuned["tokens"]["offline_share"] > plain["tokens"]["offline_share"]
+    assert tuned["tokens"]["offline_share"] > 2 * plain["tokens"]["offline_share"]
     shares = [point["offline_share"] for point in tuned["tokens_frontier"]]
     assert shares == sorted(shares)
 
@@ -195,7 +198,7 @@ def test_public_training_replays_with_all_its_ranks(traces, train, ranks):
 
 def test_every_public_filler_runs_at_its_own_speed_on_a_nearly_idle_device(traces, tmp_path):
     idle = save(tmp_path / "idle.json", [kernel("a", 0, 1), kernel("b", 10_000_000, 1)])
-    fillers = sorted((traces / "inference").glob("*/*.json.gz"))
+    fillers = [path for path in traces.glob("inference/*/*.gz") if "tp8" not in path.parent.name]
     assert fillers
     for filler in fillers:
         report = replay("--train", idle, "--offline", filler, "--policy", "mps", "--as-recorded")

@@ -20,6 +20,7 @@ namespace {
 constexpr std::size_t longest_token = 12;
 
 /// Fills a `record` from RapidJSON's calls, whose names these are.
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): that is how a handler is written.
 struct record_handler : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, record_handler> {
   explicit record_handler(record& target) : target_(target) { target_.clear(); }
 
@@ -59,6 +60,7 @@ struct record_handler : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, record_h
   int depth_ = 0;
   bool in_args_ = false;
 };
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 }  // namespace
 

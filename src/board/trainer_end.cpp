@@ -26,15 +26,13 @@ trainer_end* trainer_end::attach(const device_id& device, const settings& chosen
   return end;
 }
 
-time_point trainer_end::filled_until() const noexcept {
-  time_point latest{};
+filling trainer_end::filling_now() const noexcept {
+  filling all;
   // The trainer does without an answer rather than wait for a roster to be mapped.
   if (const std::unique_lock lock{link_.mutex(), std::try_to_lock}) {
-    for (const filler_state* filler : link_.seen().fillers) {
-      latest = std::max(latest, std::min(filler->busy_until.get(), never));
-    }
+    for (const filler_state* filler : link_.seen().fillers) all.add(*filler);
   }
-  return latest;
+  return all;
 }
 
 void trainer_end::wake_fillers() noexcept {

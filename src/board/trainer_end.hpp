@@ -18,7 +18,7 @@ class trainer_end {
 
   [[nodiscard]] trainer_state& state() noexcept { return link_.board().trainer; }
   [[nodiscard]] bool has_fillers() const noexcept { return link_.filler_count() > 0; }
-  [[nodiscard]] time_point filled_until() const noexcept;
+  [[nodiscard]] filling filling_now() const noexcept;
   void wake_fillers() noexcept;
   /// Appends to the file that SPECINF_BUBBLE_LOG names, if any.
   void log(const bubble& ended) const noexcept;

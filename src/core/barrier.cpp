@@ -49,6 +49,7 @@ void barrier::pass(const launch_request& request, time_point now) noexcept {
 
 verdict barrier::ask_predictive(const device_view& device, const launch_request& request,
                                 time_point now) noexcept {
+  if (own_.price.get() != device.terms.price) own_.price.set(device.terms.price);
   if (!awaits_marker()) settle(device);
   time_point start = std::max(now, own_.busy_until.get());
   for (const filler_state* peer : device.peers) {
@@ -80,7 +81,10 @@ verdict barrier::ask_predictive(const device_view& device, const launch_request&
   launch(request, start + switch_in);
   switched_in_at_ = std::max(switched_in_at_, now + switch_in);
   exposed_ = own_.busy_until.get() - now;
-  usual_exposure_ += scaled(exposed_ - usual_exposure_, std::min(1.0, share_of(request.cost, 5ms)));
+  if (!takes_turns(device)) {
+    usual_exposure_ +=
+        scaled(exposed_ - usual_exposure_, std::min(1.0, share_of(request.cost, 5ms)));
+  }
   if (held_since_ != never) {
     held_since_ = never;
     best_room_ = 0ns;
@@ -117,8 +121,8 @@ verdict barrier::ask_trainer(const device_view& device, std::size_t index, durat
 
   const sharing_costs& costs = device.chosen.costs;
   if (place.planned != offer.number || now >= place.plan.review_at) {
-    const stakes at_stake{device.terms.price, entered ? 0ns : costs.switch_cost, usual_exposure_,
-                          costs.interference};
+    const stakes at_stake{device.terms.price, !entered, entered ? 0ns : costs.switch_cost,
+                          usual_exposure_, costs.interference};
     place.plan = plan_deadline(offer, at_stake, now);
     place.planned = offer.number;
   }
@@ -161,11 +165,17 @@ bool barrier::may_overrun(const device_view& device, const trainer_state& traine
   return affordable;
 }
 
+bool barrier::takes_turns(const device_view& device) const noexcept {
+  return seats_[0].offer.probed && device.chosen.costs.blind_spot > in_flight_limit;
+}
+
 time_point barrier::turn_at(const device_view& device, time_point start, time_point now) noexcept {
-  if (start - now > in_flight_limit) return start - in_flight_limit / 2;
+  // Beside a spinning kernel, a queue that runs dry forfeits the rest of its turn.
+  const duration limit = takes_turns(device) ? device.chosen.costs.blind_spot : in_flight_limit;
+  if (start - now > limit) return start - limit / 2;
   // The device may be slower than the learned durations say; the markers bound the queue then.
   if (awaits_marker() &&
-      (!last_known_ || admitted_ - last_cost_ - confirmed_ > 2 * in_flight_limit)) {
+      (!last_known_ || admitted_ - last_cost_ - confirmed_ > limit + in_flight_limit)) {
     return now + recheck;
   }
   for (const filler_state* peer : device.peers) {

@@ -81,6 +81,7 @@ class barrier {
                                  time_point now) noexcept;
   [[nodiscard]] time_point turn_at(const device_view& device, time_point start,
                                    time_point now) noexcept;
+  [[nodiscard]] bool takes_turns(const device_view& device) const noexcept;
   void enter(const device_view& device) noexcept;
   void settle(const device_view& device) noexcept;
   [[nodiscard]] bool awaits_marker() const noexcept { return has_queue_ && confirmed_ < marked_; }

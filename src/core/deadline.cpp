@@ -9,6 +9,7 @@ namespace {
 /// Past this many times the longest sample, the window is a pause of unknown length.
 constexpr double overdue = 1.1;
 constexpr duration least_review = 100us;
+constexpr duration brief_wait = 600us;
 /// A wait that ends while a filler is at work cannot be told from one that the filler prolonged.
 constexpr duration clearance = 250us;
 
@@ -52,6 +53,19 @@ deadline plan_deadline(const window& offer, const stakes& at_stake, time_point n
 
   const auto count = static_cast<double>(lengths.size());
   const duration margin = std::min(offer.reaction, clearance);
+
+  // Where the site sometimes ends at once, a moment's patience removes that risk.
+  const auto brief = static_cast<std::size_t>(
+      std::lower_bound(lengths.begin(), lengths.end(), elapsed + brief_wait) - lengths.begin());
+  if (brief > 0 && 2 * brief < lengths.size()) {
+    const duration wait = lengths[brief - 1] + margin - elapsed;
+    const duration loss = at_stake.entry + loss_if_caught(offer, at_stake, lengths.back());
+    if (at_stake.entering &&
+        scaled(loss, at_stake.price * static_cast<double>(brief) / count) > wait) {
+      return {now, now + wait};
+    }
+  }
+
   duration best = elapsed;
   duration best_value = scaled(at_stake.entry, at_stake.price);
   const auto consider = [&](duration stop, duration gain, double risk, duration early) {

@@ -15,6 +15,7 @@ struct deadline {
 
 struct stakes {
   double price = 0;
+  bool entering = true;
   duration entry{};      ///< The trainer's loss if the filler starts at all.
   duration in_flight{};  ///< What the filler usually has on the device.
   double interference = 1;

@@ -90,7 +90,7 @@ monitor::activity monitor::survey(time_point now) noexcept {
   return seen;
 }
 
-monitor::outcome monitor::poll(time_point now, time_point filled_until) noexcept {
+monitor::outcome monitor::poll(time_point now, const filling& fillers) noexcept {
   std::uint32_t epoch = state_.epoch.load();
   const time_point compute_at = take(compute_launched_);
   const time_point communication_at = take(communication_launched_);
@@ -105,7 +105,7 @@ monitor::outcome monitor::poll(time_point now, time_point filled_until) noexcept
         communicates(last_seen_.kind) ? never : std::min(compute_at, communication_at);
     const time_point end = by_host != never ? by_host : last_poll_;
     const wait_kind ended_as = by_host != never ? wait_kind::idle : wait_kind::blocked;
-    windows_.close(end, ended_as, filled_until);
+    windows_.close(by_host != never ? end : end + (now - end) / 2, ended_as, fillers);
     ++epoch;
     if (computed) result.ended = windows_.end_bubble(end);
     last_change_ = now;
@@ -131,9 +131,12 @@ duration monitor::next_poll(const activity& seen, time_point now) const noexcept
     return host_will_tell || seen.computing ? dormant_poll : slow_poll;
   }
   const window& offer = windows_.current();
-  const time_point due = seen.computing    ? windows_.next_expected()
-                         : offer.count > 0 ? offer.opened + offer.lengths[offer.count / 8]
-                                           : offer.opened;
+  time_point due = windows_.next_expected();
+  if (!seen.computing) {
+    // The first sample may be a rare early end, which should not keep the polling fast after it.
+    const bool before_any = offer.opened + offer.lengths[0] > now;
+    due = offer.opened + (offer.count > 0 ? offer.lengths[before_any ? 0 : offer.count / 8] : 0ns);
+  }
   // Poll fast only around the time at which something is due.
   const duration distance = now < due ? due - now - fast_poll : (now - due) / 4;
   return std::clamp(distance, fast_poll, slow_poll);

@@ -33,8 +33,8 @@ class monitor {
     bool offered = false;  ///< Sleeping fillers should be woken.
     std::optional<bubble> ended;
   };
-  /// From one thread. `filled_until` is the latest `busy_until` of the device's fillers.
-  [[nodiscard]] outcome poll(time_point now, time_point filled_until) noexcept;
+  /// From one thread.
+  [[nodiscard]] outcome poll(time_point now, const filling& fillers) noexcept;
 
  private:
   friend class stream_log;

@@ -41,23 +41,25 @@ void predictor::forecast(site where, wait_kind kind, window& opening) noexcept {
 
   const duration slice = costs_.blind_spot;
   const duration usual = &source == exact_ ? opening.lengths[opening.count / 2] : 0ns;
-  opening.reach = exact_->transfer.next_reach(usual, slice + 2 * notice);
+  opening.reach = exact_->transfer.next_reach(usual, slice + 2 * notice, price_);
   if (slice > 0ns && opening.reach > 0ns) {
     // Fillers take turns with the spinning kernel. What is left over from their last turn within
     // the reach would wait for one beyond it.
-    opening.quota = std::max<std::int64_t>(opening.reach / (2 * slice), 1) * slice;
+    const std::int64_t turns = std::max<std::int64_t>((opening.reach + slice / 2) / (2 * slice), 1);
+    opening.quota = turns * slice - std::min(2 * notice, slice / 2);
   }
 }
 
-duration predictor::learn(time_point end, wait_kind ended_as, time_point filled_until) noexcept {
+duration predictor::learn(time_point end, wait_kind ended_as, const filling& fillers) noexcept {
+  price_ = fillers.price;
   const duration seen_length = end - opened_;
-  const duration filled_for = std::min(filled_until, end) - opened_;
+  const duration filled_for = std::min(fillers.until, end) - opened_;
   const bool unseen = ended_as != wait_kind::idle;
 
   // A filler that was at work when a wait ended has delayed the news of it. That part of the
   // length is our own doing, and must never make for longer windows.
   duration hidden = 0ns;
-  if (unseen && filled_until > opened_ && filled_until + costs_.switch_cost >= end) {
+  if (unseen && fillers.until > opened_ && fillers.until + costs_.switch_cost >= end) {
     hidden = std::min(costs_.blind_spot, filled_for) / 2;
   }
   const duration length = seen_length - hidden;

@@ -24,8 +24,7 @@ class predictor {
   void forecast(site where, wait_kind kind, window& opening) noexcept;
   /// Learns from the end of the window last forecast. Returns the delay that filling is thought to
   /// have caused out of the fillers' sight.
-  [[nodiscard]] duration learn(time_point end, wait_kind ended_as,
-                               time_point filled_until) noexcept;
+  [[nodiscard]] duration learn(time_point end, wait_kind ended_as, const filling& fillers) noexcept;
 
   [[nodiscard]] time_point next_expected() const noexcept;
 
@@ -51,6 +50,7 @@ class predictor {
   history* exact_ = nullptr;
   history* pooled_ = nullptr;  ///< Of the site's pattern, wherever in the step it occurs.
   bool probed_ = false;
+  double price_ = 0;
   time_point opened_{};
   history* landmark_ = nullptr;  ///< The last window that was long enough to fill.
   time_point landmark_end_{};

@@ -3,6 +3,7 @@
 // What tenants show each other. Live, these records lie on the boards; replay holds them in
 // ordinary memory. Each has one writing process.
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <cstdint>
@@ -56,12 +57,24 @@ struct filler_state {
   alignas(64) shared<time_point> busy_until;  ///< When its work in flight ends, or ended.
   shared<time_point> entered;                 ///< The opening of the last window that it used.
   shared<time_point> contending_until;        ///< It waits only for its turn until then.
+  shared<double> price;                       ///< That it was granted when it last wanted a window.
   shared<duration> turn;                      ///< Its place in the fair share: the lowest is next.
 
   alignas(64) shared<std::uint64_t> launches;
   shared<duration> worked;   ///< Device time, from learned durations.
   shared<duration> charged;  ///< Switches and overruns that it cost the trainer.
   shared<duration> wanted;   ///< The overrun of a held kernel that fits no window, or zero.
+};
+
+/// What a trainer reads from its fillers, whose boards may hold anything.
+struct filling {
+  time_point until{};  ///< The latest `busy_until`.
+  double price = 0;    ///< The highest.
+
+  void add(const filler_state& filler) noexcept {
+    until = std::max(until, std::min(filler.busy_until.get(), never));
+    if (const double its = filler.price.get(); its > price && its < 1e6) price = its;
+  }
 };
 
 /// The guard's terms for one filler.

@@ -11,8 +11,8 @@ namespace {
 
 constexpr std::uint32_t first_withheld = 4;
 constexpr float memory = 400;
-/// So much filling must be gained for each unit of expected growth.
-constexpr float price = 5;
+/// Growth is uncertain, so it is never cheaper than this.
+constexpr double least_price = 4;
 /// A site with fewer filled occurrences in memory is tried again.
 constexpr float least_trials = 3;
 constexpr float assumed_noise = 0.05F;
@@ -29,7 +29,7 @@ constexpr int first_knee = -3;
 
 }  // namespace
 
-duration transfer_probe::next_reach(duration usual, duration least) noexcept {
+duration transfer_probe::next_reach(duration usual, duration least, double price) noexcept {
   // Filling lengthens a site by less than this; more means that the training has changed.
   if (usual < unit_ * 3 / 4 || usual > unit_ * 3 / 2) {
     *this = {};
@@ -45,9 +45,10 @@ duration transfer_probe::next_reach(duration usual, duration least) noexcept {
   if (std::accumulate(weight_.begin() + 1, weight_.end(), 0.0F) < least_trials) {
     reach_ = std::max(first, notches / 4);
   } else {
+    const auto dearness = static_cast<float>(std::max(price, least_price));
     float best = 0;
     for (int reach = first; reach <= notches; ++reach) {
-      const float value = static_cast<float>(reach) / notches - price * expected_growth_[reach];
+      const float value = static_cast<float>(reach) / notches - dearness * expected_growth_[reach];
       if (value <= best) continue;
       best = value;
       reach_ = reach;

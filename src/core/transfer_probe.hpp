@@ -16,8 +16,9 @@ namespace specinf {
 class transfer_probe {
  public:
   /// How far into the next occurrence fillers may work. Zero withholds it, as does a site that has
-  /// no room for the `least` reach that is of any use. `usual` is the site's median length.
-  [[nodiscard]] duration next_reach(duration usual, duration least) noexcept;
+  /// no room for the `least` reach that is of any use. `usual` is the site's median length, and
+  /// `price` the guard's.
+  [[nodiscard]] duration next_reach(duration usual, duration least, double price) noexcept;
   /// Returns the growth to charge.
   [[nodiscard]] duration learn(duration length, bool filled) noexcept;
 

@@ -26,12 +26,12 @@ void window_keeper::renew(std::uint32_t epoch) noexcept {
   state_.offers.add(1);
 }
 
-void window_keeper::close(time_point at, wait_kind ended_as, time_point filled_until) noexcept {
+void window_keeper::close(time_point at, wait_kind ended_as, const filling& fillers) noexcept {
   state_.epoch.fetch_add(1);
   at = std::max(at, window_.opened);
   state_.closed_at[window_.number % state_.closed_at.size()].set(at);
   state_.last_closed.set(window_.number);
-  state_.charged.add(predictor_.learn(at, ended_as, filled_until));
+  state_.charged.add(predictor_.learn(at, ended_as, fillers));
   open_ = false;
 }
 

@@ -25,7 +25,7 @@ class window_keeper {
   /// Offers the same window again, after an interruption that did not end it.
   void renew(std::uint32_t epoch) noexcept;
   /// Raises the epoch by one. The bubble goes on until `end_bubble`.
-  void close(time_point at, wait_kind ended_as, time_point filled_until) noexcept;
+  void close(time_point at, wait_kind ended_as, const filling& fillers) noexcept;
   std::optional<bubble> end_bubble(time_point at) noexcept;
 
   [[nodiscard]] bool is_open() const noexcept { return open_; }

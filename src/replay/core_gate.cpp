@@ -113,11 +113,9 @@ class core_gate final : public gate {
   round attend(nanos now) override {
     bool offered = false;
     if (now >= next_poll_) {
-      time_point filled_until{};
-      for (const auto& own : fillers_) {
-        filled_until = std::max(filled_until, own->state.busy_until.get());
-      }
-      const round polled = trainer_.poll(now, filled_until);
+      filling all;
+      for (const auto& own : fillers_) all.add(own->state);
+      const round polled = trainer_.poll(now, all);
       next_poll_ = polled.next;
       offered = polled.offered;
     }

@@ -97,11 +97,11 @@ void watched_trainer::pass_markers(stream& own, nanos position) {
   }
 }
 
-gate::round watched_trainer::poll(nanos now, time_point filled_until) {
+gate::round watched_trainer::poll(nanos now, const filling& fillers) {
   if (!monitor_) return {};
   for (const std::unique_ptr<stream>& own : streams_) pass_markers(*own, position_);
   ++polls_;
-  const monitor::outcome seen = monitor_->poll(core_time(now), filled_until);
+  const monitor::outcome seen = monitor_->poll(core_time(now), fillers);
   return {now + std::max<duration>(seen.sleep + constants_.wake_up, 1us), seen.offered};
 }
 

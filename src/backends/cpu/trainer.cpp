@@ -97,7 +97,7 @@ void trainer::update_window(std::unique_lock<std::mutex> lock) noexcept {
     end_.wake_fillers();
     return;
   }
-  windows_.close(now, wait_kind::blocked, end_.filled_until());
+  windows_.close(now, wait_kind::blocked, end_.filling_now());
   const std::optional<bubble> ended = windows_.end_bubble(now);
   lock.unlock();
   if (ended) end_.log(*ended);

@@ -22,7 +22,7 @@ void watcher::run() noexcept {
     duration pause = 100ms;
     for (subject* each = first_; each != nullptr; each = each->next) {
       if (each->end.stepped_aside()) continue;
-      const monitor::outcome seen = each->device.poll(clock_now(), each->end.filled_until());
+      const monitor::outcome seen = each->device.poll(clock_now(), each->end.filling_now());
       if (seen.offered) each->end.wake_fillers();
       if (seen.ended) each->end.log(*seen.ended);
       pause = std::min(pause, seen.sleep);

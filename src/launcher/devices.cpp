@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <glob.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstdlib>
@@ -68,7 +69,9 @@ bool has_nvidia_device_node() {
   glob_t nodes{};
   const bool found = glob("/dev/nvidia[0-9]*", GLOB_NOSORT, nullptr, &nodes) == 0;
   globfree(&nodes);
-  return found;
+  // WSL has one node for any maker's GPU, and lends the Windows driver's library.
+  return found ||
+         (access("/dev/dxg", F_OK) == 0 && access("/usr/lib/wsl/lib/libcuda.so.1", F_OK) == 0);
 }
 
 }  // namespace

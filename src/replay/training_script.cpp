@@ -162,7 +162,11 @@ draft draft_of(const training_input& input, double transfer_share, cutting cut) 
       std::vector<host_call>& calls = made.calls[each.stream];
       const nanos launch = each.launch - span.start;
       const nanos end = each.end - span.start;
-      if (each.waited) calls.push_back({launch, each.start - span.start, {work_kind::wait}});
+      // What kept a side stream's first work waiting may lie in a step that is not drawn before it.
+      const bool held_over =
+          calls.empty() && each.stream != main && each.start - each.launch > launch_latency;
+      if (each.waited || held_over)
+        calls.push_back({launch, each.start - span.start, {work_kind::wait}});
       calls.push_back({launch, end, each.work});
       const duration sync_end = synced[static_cast<std::size_t>(&each - all.data())];
       if (sync_end > 0ns) calls.push_back({sync_end - span.start, end, {work_kind::record}, true});

@@ -66,6 +66,22 @@ TEST(training, draws_every_complete_step_and_jitters_only_bubbles) {
   EXPECT_NEAR(std::sqrt(squares / runs), 1, 0.07);
 }
 
+TEST(training, keeps_a_side_streams_wait_when_a_step_starts_amid_its_kernels) {
+  trace_writer writer;
+  for (int i = 0; i < 3; ++i) {
+    add_layers(writer.next_step().compute(1us));
+    for (const duration length : {10us, 20us}) {
+      // Launched long ago. The second starts after the next step's first kernel.
+      device_event& side = writer.compute(length).last();
+      side.stream = 9;
+      side.launch = side.start - 3ms;
+      if (length == 10us && i < 2) writer.next_step().compute(1us);
+    }
+  }
+  const training_script script = scripts_of({{writer.made()}}, 0.5, cutting::by_step).front();
+  EXPECT_EQ(script.steps[1].calls[1].front().work.kind, work_kind::wait);
+}
+
 TEST(training, treats_a_pipelines_optimizer_as_compute) {
   trace timeline = trace_writer{}.compute(10ms).idle(20ms).compute(10ms).made();
   timeline.kind = trace_kind::operations;

@@ -18,6 +18,7 @@ from specinf.demo.rig import Condition, Group, Rig, Setup
 from specinf.demo.windows import Window, mean_step
 
 FEWEST_ROUNDS = 3
+FEWEST_STEPS = 4
 WARM_UP_SECONDS = 5
 COEXEC_SHARE = 0.2  # Its effect is large, so a few rounds resolve it.
 
@@ -51,7 +52,7 @@ class Experiment:
     def __init__(self, rig: Rig, plan: Plan) -> None:
         self._rig = rig
         self._plan = plan
-        self._window = plan.window
+        self._step = 0.0
         self._order = random.Random(plan.seed)
         self._began = time.monotonic()
 
@@ -98,8 +99,8 @@ class Experiment:
             rig.start_spinners()
         self._say("warming up")
         warm_up = self._hold(Condition.SPECINF, WARM_UP_SECONDS)
-        step = mean_step(step_ends(rig.journals(Group.TRAINERS)[0]), warm_up) or WARM_UP_SECONDS
-        self._window = max(self._window, 6 * step)  # Two whole steps, even at half the speed.
+        steps = step_ends(rig.journals(Group.TRAINERS)[0])
+        self._step = mean_step(steps, warm_up) or WARM_UP_SECONDS
         return warm_up
 
     def _rounds(self, name: str, conditions: list[Condition], seconds: float) -> list[Round]:
@@ -112,8 +113,12 @@ class Experiment:
         return rounds
 
     def _length(self, condition: Condition) -> float:
-        # Inference alone is steady, and training is stopped for it, so its windows are short.
-        return self._window * (0.4 if condition is Condition.INFERENCE_ALONE else 1)
+        window = max(self._plan.window, FEWEST_STEPS * self._step)
+        if condition is Condition.INFERENCE_ALONE:
+            return 0.4 * window  # It is steady, and training is stopped for it.
+        if condition is Condition.COEXEC:
+            return max(window, 2 * FEWEST_STEPS * self._step)  # Steps take twice as long.
+        return window
 
     def _hold(self, condition: Condition, seconds: float | None = None) -> Window:
         machine = self._rig.setup.machine

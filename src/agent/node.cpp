@@ -231,6 +231,7 @@ orders node::orders_for(tenant& filler, time_point now) const {
     next.terms = first ? terms
                        : grant{std::max(terms.price, next.terms.price),
                                std::min(terms.allowance, next.terms.allowance),
+                               terms.has_surplus && next.terms.has_surplus,
                                std::min(terms.blocks_limit, next.terms.blocks_limit)};
   }
   return next;

@@ -65,7 +65,10 @@ verdict barrier::ask_predictive(const device_view& device, const launch_request&
   for (std::size_t i = 0; i < device.trainers.size(); ++i) {
     verdict answer = ask_trainer(device, i, request.cost, start + switch_in, now);
     if (answer.admitted) continue;
-    held_since_ = std::min(held_since_, now);
+    if (held_since_ == never) {
+      held_since_ = now;
+      own_.held_cost.set(request.cost);
+    }
     // Look again when the work in flight should be over, to see how far it overran.
     if (awaits_marker()) {
       answer.retry_at = std::min(answer.retry_at, std::max(own_.busy_until.get(), now + recheck));
@@ -121,8 +124,9 @@ verdict barrier::ask_trainer(const device_view& device, std::size_t index, durat
 
   const sharing_costs& costs = device.chosen.costs;
   if (place.planned != offer.number || now >= place.plan.review_at) {
-    const stakes at_stake{device.terms.price, !entered, entered ? 0ns : costs.switch_cost,
-                          usual_exposure_, costs.interference};
+    const stakes at_stake{device.terms.price, !entered,
+                          entered || offer.probed ? 0ns : costs.switch_cost, usual_exposure_,
+                          costs.interference};
     place.plan = plan_deadline(offer, at_stake, now);
     place.planned = offer.number;
   }
@@ -139,8 +143,9 @@ bool barrier::may_overrun(const device_view& device, const trainer_state& traine
   if (start - offer.opened >= reach) return false;
   const outlook ahead = outlook_for(offer, start + cost, now);
   const sharing_costs& costs = device.chosen.costs;
-  const duration loss = scaled(ahead.overrun, costs.interference) +
-                        (own_.entered.get() >= offer.opened ? 0ns : costs.switch_cost);
+  const duration loss =
+      scaled(ahead.overrun, costs.interference) +
+      (own_.entered.get() >= offer.opened || offer.probed ? 0ns : costs.switch_cost);
   const bool affordable = own_.charged.get() + loss <= device.terms.allowance;
   if (affordable && cost > in_flight_limit && start + cost - offer.opened <= reach &&
       cost >= scaled(loss, device.terms.price)) {
@@ -162,7 +167,7 @@ bool barrier::may_overrun(const device_view& device, const trainer_state& traine
     return false;
   }
   own_.wanted.set(loss);
-  return affordable;
+  return affordable && device.terms.has_surplus;
 }
 
 bool barrier::takes_turns(const device_view& device) const noexcept {

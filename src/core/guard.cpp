@@ -41,7 +41,8 @@ void guard::update(time_point now, duration spent, duration wanted) noexcept {
 grant guard::grant_for(const filler_state& filler) const noexcept {
   const double fullness = std::clamp(share_of(balance_, capacity()), 0.0, 1.0);
   return {highest_price * std::pow(lowest_price / highest_price, fullness),
-          std::clamp(filler.charged.get(), 0ns, never.time_since_epoch()) + balance_, tgs_.limit()};
+          std::clamp(filler.charged.get(), 0ns, never.time_since_epoch()) + balance_,
+          fullness > 0.75, tgs_.limit()};
 }
 
 }  // namespace specinf

@@ -41,7 +41,8 @@ void predictor::forecast(site where, wait_kind kind, window& opening) noexcept {
 
   const duration slice = costs_.blind_spot;
   const duration usual = &source == exact_ ? opening.lengths[opening.count / 2] : 0ns;
-  opening.reach = exact_->transfer.next_reach(usual, slice + 2 * notice, price_);
+  const duration least = std::max(slice, fillers_.smallest_launch) + 2 * notice;
+  opening.reach = exact_->transfer.next_reach(usual, least, fillers_.price);
   if (slice > 0ns && opening.reach > 0ns) {
     // Fillers take turns with the spinning kernel. What is left over from their last turn within
     // the reach would wait for one beyond it.
@@ -51,7 +52,7 @@ void predictor::forecast(site where, wait_kind kind, window& opening) noexcept {
 }
 
 duration predictor::learn(time_point end, wait_kind ended_as, const filling& fillers) noexcept {
-  price_ = fillers.price;
+  fillers_ = fillers;
   const duration seen_length = end - opened_;
   const duration filled_for = std::min(fillers.until, end) - opened_;
   const bool unseen = ended_as != wait_kind::idle;

@@ -50,7 +50,7 @@ class predictor {
   history* exact_ = nullptr;
   history* pooled_ = nullptr;  ///< Of the site's pattern, wherever in the step it occurs.
   bool probed_ = false;
-  double price_ = 0;
+  filling fillers_;
   time_point opened_{};
   history* landmark_ = nullptr;  ///< The last window that was long enough to fill.
   time_point landmark_end_{};

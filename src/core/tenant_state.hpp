@@ -58,6 +58,7 @@ struct filler_state {
   shared<time_point> entered;                 ///< The opening of the last window that it used.
   shared<time_point> contending_until;        ///< It waits only for its turn until then.
   shared<double> price;                       ///< That it was granted when it last wanted a window.
+  shared<duration> held_cost;                 ///< Of the last launch that had to wait for a window.
   shared<duration> turn;                      ///< Its place in the fair share: the lowest is next.
 
   alignas(64) shared<std::uint64_t> launches;
@@ -68,11 +69,14 @@ struct filler_state {
 
 /// What a trainer reads from its fillers, whose boards may hold anything.
 struct filling {
-  time_point until{};  ///< The latest `busy_until`.
-  double price = 0;    ///< The highest.
+  time_point until{};          ///< The latest `busy_until`.
+  double price = 0;            ///< The highest.
+  duration smallest_launch{};  ///< Of those that were held.
 
   void add(const filler_state& filler) noexcept {
     until = std::max(until, std::min(filler.busy_until.get(), never));
+    const duration cost = std::min<duration>(filler.held_cost.get(), 1h);
+    if (cost > 0ns && (smallest_launch == 0ns || cost < smallest_launch)) smallest_launch = cost;
     if (const double its = filler.price.get(); its > price && its < 1e6) price = its;
   }
 };
@@ -82,6 +86,7 @@ struct grant {
   /// Filler time that must be gained for each unit of the trainer's time that is put at risk.
   double price = 0;
   duration allowance{};           ///< The filler enters no window once it is `charged` this much.
+  bool has_surplus = false;       ///< Nothing else needs the budget, so a long kernel may have it.
   std::int64_t blocks_limit = 0;  ///< For `tgs`.
 };
 

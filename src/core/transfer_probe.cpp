@@ -10,20 +10,18 @@ namespace specinf {
 namespace {
 
 constexpr std::uint32_t first_withheld = 4;
-constexpr float memory = 400;
+constexpr float memory = 2000;
 /// Growth is uncertain, so it is never cheaper than this.
-constexpr double least_price = 4;
+constexpr double least_price = 6;
 /// A site with fewer filled occurrences in memory is tried again.
 constexpr float least_trials = 3;
 constexpr float assumed_noise = 0.05F;
 
-struct belief {
-  float value;
-  float prior;
-};
 /// From a light filler under MPS to one that takes the whole device.
-constexpr std::array<belief, 5> slopes{
-    {{0.03F, 1}, {0.12F, 1}, {0.3F, 2}, {0.5F, 2}, {1.0F, 0.5F}}};
+constexpr std::array<float, 10> slopes{0.01F, 0.025F, 0.045F, 0.07F, 0.11F,
+                                       0.18F, 0.28F,  0.42F,  0.62F, 1.0F};
+/// The growth that counts lies this many standard deviations above the mean of the guesses.
+constexpr float caution = 0.7F;
 /// In notches. Below zero, the first launch does harm already.
 constexpr int first_knee = -3;
 
@@ -36,8 +34,8 @@ duration transfer_probe::next_reach(duration usual, duration least, double price
     unit_ = usual;
   }
   reach_ = 0;
-  if (least > scaled(unit_, 0.55)) return 0ns;
-  const std::uint32_t one_in = ++occurrences_ < 20 ? 4 : 16;
+  if (least >= scaled(unit_, 0.6)) return 0ns;
+  const std::uint32_t one_in = ++occurrences_ < 20 ? 3 : occurrences_ < 250 ? 4 : 12;
   // By a hash, so that the withheld occurrences cannot fall in step with the training's own cycles.
   if (occurrences_ <= first_withheld || mixed(occurrences_, 0) % one_in == 0) return 0ns;
 
@@ -58,7 +56,7 @@ duration transfer_probe::next_reach(duration usual, duration least, double price
 }
 
 duration transfer_probe::learn(duration length, bool filled) noexcept {
-  if (occurrences_ == 0) return 0ns;
+  if (unit_ == 0ns) return 0ns;
   const int reach = filled ? reach_ : 0;
   // Far from the usual length, it was another collective or a peer's pause.
   if (const auto sample = static_cast<float>(share_of(length, unit_));
@@ -100,27 +98,37 @@ void transfer_probe::fit() noexcept {
       agreement += excess * (sum_[reach] - weight_[reach] * mean);
     }
     for (std::size_t i = 0; i < slopes.size(); ++i) {
-      const float slope = slopes[i].value;
+      const float slope = slopes[i];
       const float spread = squares - total * total / weight;
       const float score = (slope * agreement - slope * slope * spread / 2) / variance;
       best = std::max(best, scores[knee - first_knee][i] = score);
     }
   }
 
-  expected_growth_ = {};
+  by_reach growths{};
+  by_reach squared_growths{};
   float all_odds = 0;
   for (int knee = first_knee; knee <= notches; ++knee) {
-    float slope_odds = 0;
+    float slope_sum = 0;
+    float squared_slope_sum = 0;
     for (std::size_t i = 0; i < slopes.size(); ++i) {
-      const float odds = slopes[i].prior * std::exp(scores[knee - first_knee][i] - best);
+      const float odds = std::exp(scores[knee - first_knee][i] - best);
       all_odds += odds;
-      slope_odds += odds * slopes[i].value;
+      slope_sum += odds * slopes[i];
+      squared_slope_sum += odds * slopes[i] * slopes[i];
     }
     for (int reach = 1; reach <= notches; ++reach) {
-      expected_growth_[reach] += slope_odds * past(knee, reach);
+      const float excess = past(knee, reach);
+      growths[reach] += slope_sum * excess;
+      squared_growths[reach] += squared_slope_sum * excess * excess;
     }
   }
-  for (float& growth : expected_growth_) growth /= all_odds;
+  for (int reach = 1; reach <= notches; ++reach) {
+    const float growth = growths[reach] / all_odds;
+    const float doubt =
+        std::sqrt(std::max(squared_growths[reach] / all_odds - growth * growth, 0.0F));
+    expected_growth_[reach] = growth + caution * doubt;
+  }
 }
 
 }  // namespace specinf

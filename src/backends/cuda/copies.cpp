@@ -18,7 +18,7 @@ constexpr device_ordinal on_host = -1;
 constexpr device_ordinal own_device = -2;
 
 device_ordinal place_of(device_pointer address) noexcept {
-  memory_type type{};
+  memory_type type = memory_type::host;
   device_ordinal device = 0;
   std::array<int, 2> wanted{pointer_memory_type, pointer_device_ordinal};
   std::array<void*, 2> answers{&type, &device};

@@ -18,7 +18,7 @@ bool finds_itself() { return dlsym(RTLD_DEFAULT, "finds_itself") != nullptr; }
 /// Null after a lookup that left no error.
 const char* error_after_lookup(const char* library, const char* name) {
   void* const handle = dlopen(library, RTLD_LAZY | RTLD_LOCAL);
-  if (handle != nullptr) (void)dlsym(handle, name);
+  [[maybe_unused]] const void* found = handle != nullptr ? dlsym(handle, name) : nullptr;
   return dlerror();
 }
 }

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <type_traits>
+#include <utility>
 
 #include "backends/cuda/api.hpp"
 
@@ -87,10 +88,13 @@ SAME_VALUE(default_stream::legacy, CU_STREAM_LEGACY);
 SAME_VALUE(default_stream::per_thread, CU_STREAM_PER_THREAD);
 #undef CUstream
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define SAME_PLACE(own, field, theirs, their_field)                      \
   static_assert(sizeof(own) == sizeof(theirs) &&                         \
                 offsetof(own, field) == offsetof(theirs, their_field) && \
-                sizeof(own{}.field) == sizeof(theirs{}.their_field))
+                sizeof(std::declval<own>().field) == sizeof(std::declval<theirs>().their_field))
+// NOLINTEND(bugprone-macro-parentheses)
+
 static_assert(sizeof(device_uuid) == sizeof(CUuuid));
 SAME_PLACE(launch_attribute, id, CUlaunchAttribute, id);
 SAME_PLACE(launch_attribute, value, CUlaunchAttribute, value);

@@ -59,6 +59,15 @@ def worst(results: Iterable[Result], policy: str) -> str:
     return f"{max(each[policy]['slowdown'] for each in results):.2%}"
 
 
+def limit_kept(runs: Iterable[Result]) -> str:
+    listed = list(runs)
+    over = sum(run["predictive"]["slowdown"] > LIMIT for run in listed)
+    if over == 0:
+        return f"The limit of {LIMIT:.0%} holds in all {len(listed)} runs."
+    return f"""**The limit of {LIMIT:.0%} is broken in {over} of {len(listed)} runs,** with a
+        slowdown of up to {worst(listed, "predictive")}."""
+
+
 def tgs_runs(seen: Evidence, delay: str, trainings: Sequence[str]) -> list[Result]:
     return [r for (d, train, _), r in seen.against_tgs.items() if d == delay and train in trainings]
 
@@ -73,16 +82,20 @@ def introduction(seen: Evidence) -> Iterator[str]:
     yield prose(f"""SpecInF (arXiv 2503.02550) reports up to {PAPER_RATIO} times the offline
         throughput of TGS, with training throughput kept, under data, model and pipeline
         parallelism. We know the paper only from its abstract, which gives no figure for each kind.
-        Ours is a reconstruction, with other workloads, so the two compare only roughly.""")
+        Ours is a reconstruction, with other workloads, so the two compare only roughly. Unless a
+        section says otherwise, a job has the ranks that its trace holds, which is one for all but
+        the pipelines; see also [Many ranks](#many-ranks).""")
     for delay, when in zip(
         DELAYS, ("push everything back", "are absorbed by host gaps"), strict=True
     ):
         runs = tgs_runs(seen, delay, HEADLINE)
         ratios = over_tgs(runs)
+        lost = [run for run, ratio in zip(runs, ratios, strict=True) if ratio < 1]
         yield prose(f"""Where delays {when}, `predictive` gets {times(geometric_mean(ratios))} the
             throughput of `tgs` in the geometric mean of {len(runs)} pairs, and
             {times(max(ratios))} at best. It gets less than `tgs` on
-            {sum(each < 1 for each in ratios)} of them. It slows training by up to
+            {len(lost)} of them, and on {sum(run["tgs"]["slowdown"] <= LIMIT for run in lost)} of
+            those `tgs` also keeps within {LIMIT:.0%}. `predictive` slows training by up to
             {worst(runs, "predictive")}, and `tgs` by up to {worst(runs, "tgs")}.""")
     rows = []
     for (kind, trainings), delay in product(PARALLELISM.items(), DELAYS):
@@ -95,7 +108,7 @@ def introduction(seen: Evidence) -> Iterator[str]:
     yield table([*columns, "Our worst slowdown", "TGS's"], rows, labels=2)
     step = tgs_runs(seen, "push", PARALLELISM["Pipeline"])[0]["step_ms"] / 1000
     yield prose(f"""**Do not quote the pipeline rows.** TGS samples the trainer's launches every
-        5 s, and the recorded pipeline's steps take {step:.1f} s. Its samples then differ by
+        5 s, and the recorded pipeline's steps take {step:.1f} s. Its samples then probably differ by
         whichever part of a step they catch, which TGS takes for interference. A ratio there says
         more about that than about specinf, so the sentences above leave pipelines out, as they do
         everything synthetic.""")
@@ -128,7 +141,8 @@ def against_bound(seen: Evidence) -> Iterator[str]:
     yield "## Against the bound and the other gates"
     yield prose(f"""`clairvoyant` knows every bubble, is never late, and spends the whole limit of
         {LIMIT:.0%}. `predictive` has one set of constants for all pairs; the others are tuned for
-        each. Delays push everything back.""")
+        each, and `tokens` may alternate between two tunings to reach a given slowdown. Delays push
+        everything back.""")
     rows = []
     for same in zip(*(checks(sharing, seen.pairs) for sharing in SHARING), strict=True):
         target = f"at {'most' if same[0].at_most else 'least'} {same[0].target:.0%}"
@@ -146,18 +160,24 @@ def against_bound(seen: Evidence) -> Iterator[str]:
         )
         yield f"### With `--sharing {sharing}`"
         yield prose(f"""In the geometric mean, the bound owes {short:.0%} of its throughput to
-            bubbles under 1 ms. Against a `clairvoyant` that leaves those alone, `predictive` gets
+            bubbles under 1 ms. Against a `clairvoyant` that leaves those alone (the 1 ms bound),
+            `predictive` gets
             {long:.0%}. With 2 ms kernels, `reactive` gets {reactive:.0%} of the bound.""")
         columns = ["Training", "Filler", "`predictive`", "`clairvoyant`", "Share of it"]
-        columns += ["`reactive`", "Over `tokens` at our slowdown", "At the limit"]
+        columns += [
+            "Of the 1 ms bound",
+            "`reactive`",
+            "Over `tokens` at our slowdown",
+            "At the limit",
+        ]
         rows = [pair_row(*pair[1:], run) for pair, run in seen.pairs.items() if pair[0] == sharing]
         yield table(columns, rows, labels=2)
 
 
 def pair_row(train: str, filler: str, run: Result) -> list[str]:
     row = [train, filler, cell(run["predictive"]), cell(run["clairvoyant"])]
-    has_bound = run["clairvoyant"]["offline_share"] > 0
-    row += [f"{share_of(run, 'predictive', 'clairvoyant'):.0%}" if has_bound else ""]
+    for bound in ("clairvoyant", "long bubbles"):
+        row += [f"{share_of(run, 'predictive', bound):.0%}" if run[bound]["offline_share"] else ""]
     tokens = [times(of_tokens(run)), times(of_tokens(run, LIMIT))] if "tokens" in run else ["", ""]
     return [*row, cell(run["reactive"]), *tokens]
 
@@ -200,7 +220,8 @@ def constants(seen: Evidence) -> Iterator[str]:
                 trace does not show. Replay takes that for a bubble. If the profiler lost kernels
                 there, every policy's share is too high.""")
     yield prose(f"""Each row changes one constant, for the first rank of all {len(TRAINING)}
-        training traces beside {plan.RANGE_FILLER}. Shares are geometric means.""")
+        training traces beside {plan.RANGE_FILLER}. Shares are geometric means.
+        {limit_kept(seen.ranges.values())}""")
     rows = []
     for variation in plan.VARIATIONS:
         runs = [seen.ranges[variation, train] for train in TRAINING]
@@ -219,15 +240,9 @@ def constants(seen: Evidence) -> Iterator[str]:
 
 def scaling(seen: Evidence) -> Iterator[str]:
     yield "## Many ranks"
-    over = [
-        f"{train} at {count:,} ranks"
-        for (train, count), run in seen.ranks.items()
-        if run["predictive"]["slowdown"] > LIMIT
-    ]
-    found = f"The limit is broken on {', '.join(over)}." if over else "The limit holds throughout."
     yield prose(f"""`predictive` with qwen under time-slicing, for {plan.RANK_STEPS} steps. Every
         rank is simulated, and at each collective all take on the largest delay. Each guard sees
-        only its own rank. {found}""")
+        only its own rank. {limit_kept(seen.ranks.values())}""")
     rows = [
         [
             f"{count:,}",
@@ -237,8 +252,8 @@ def scaling(seen: Evidence) -> Iterator[str]:
     ]
     yield table(["Ranks", *plan.RANK_TRAINING], rows)
     yield "## Several instances"
-    yield prose("""`predictive` with copies of vit, which alone leaves the device mostly idle. The
-        share is that of all copies together.""")
+    yield prose(f"""`predictive` with copies of vit, which alone leaves the device mostly idle. The
+        share is that of all copies together. {limit_kept(seen.instances.values())}""")
     rows = [
         [*case, *(cell(seen.instances[(*case, count)]["predictive"]) for count in plan.INSTANCES)]
         for case in product(SHARING, plan.INSTANCE_TRAINING)

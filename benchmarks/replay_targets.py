@@ -50,7 +50,7 @@ def measure(replayer: Replayer, pair: Pair, baselines: dict[str, Result]) -> Res
 def of_tokens(results: Result, slowdown: float | None = None) -> float:
     ours = results["predictive"]
     theirs = tokens_at(results["tokens_frontier"], slowdown or ours["slowdown"])
-    return min(ratio(ours["offline_share"], theirs), 99.99)
+    return ratio(ours["offline_share"], theirs)
 
 
 def print_pairs(measured: dict[Pair, Result]) -> None:
@@ -63,7 +63,7 @@ def print_pairs(measured: dict[Pair, Result]) -> None:
         ours = results["predictive"]
         tokens = ""
         if "tokens" in results:
-            tokens = f"{of_tokens(results):10.0%}{of_tokens(results, LIMIT):7.0%}"
+            tokens = f"{min(of_tokens(results), 99):10.0%}{min(of_tokens(results, LIMIT), 99):7.0%}"
         print(
             f"{sharing:10}{train:18}{filler:7}{ours['slowdown']:8.2%}"
             f"{'!' if ours['slowdown'] > LIMIT else ' '}{ours['charged_share']:9.2%}"

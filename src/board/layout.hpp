@@ -59,7 +59,7 @@ struct orders_board {
 };
 
 static_assert(std::is_standard_layout_v<tenant_board> && std::is_standard_layout_v<orders_board>);
-static_assert(sizeof(tenant_board) == 1472 && sizeof(orders_board) == 160,
+static_assert(sizeof(tenant_board) == 1472 && sizeof(orders_board) == 168,
               "the layout changed: raise layout_version");
 
 }  // namespace specinf

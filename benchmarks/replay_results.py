@@ -108,7 +108,7 @@ def introduction(seen: Evidence) -> Iterator[str]:
     yield table([*columns, "Our worst slowdown", "TGS's"], rows, labels=2)
     step = tgs_runs(seen, "push", PARALLELISM["Pipeline"])[0]["step_ms"] / 1000
     yield prose(f"""**Do not quote the pipeline rows.** TGS samples the trainer's launches every
-        5 s, and the recorded pipeline's steps take {step:.1f} s. Its samples then probably differ by
+        5 s, and the recorded pipeline's steps take {step:.1f} s. Its samples probably differ by
         whichever part of a step they catch, which TGS takes for interference. A ratio there says
         more about that than about specinf, so the sentences above leave pipelines out, as they do
         everything synthetic.""")

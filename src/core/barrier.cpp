@@ -227,14 +227,20 @@ void barrier::settle(const device_view& device) noexcept {
     if (number == 0 || !is_at_least(last_closed, number)) continue;
     const auto kept = static_cast<std::uint32_t>(trainer.closed_at.size());
     const bool forgotten = last_closed - number >= kept;
-    const duration late = own_.busy_until.get() -
-                          trainer.closed_at[(forgotten ? last_closed + 1 : number) % kept].get();
-    // Learned durations err on the short side. Work that is later still is waiting for its turn.
+    const time_point closed_at =
+        trainer.closed_at[(forgotten ? last_closed + 1 : number) % kept].get();
+    // A queue is last seen at work some time before its end, and learned durations err on the
+    // short side. Work that is later still is waiting for its turn.
+    const duration late = own_.busy_until.get() - closed_at + (has_queue_ ? recheck : 0ns);
     const duration most = has_queue_ ? 2 * exposed_ : exposed_;
     overrun = std::max(overrun, forgotten && late > 0ns ? exposed_ : std::min(late, most));
     number = 0;
   }
-  if (overrun > 0ns) own_.charged.add(scaled(overrun, device.chosen.costs.interference));
+  if (overrun <= 0ns) return;
+  // Each filler that still has work is switched to in turn, ahead of the trainer.
+  const sharing_costs& costs = device.chosen.costs;
+  own_.charged.add(scaled(overrun, costs.interference) +
+                   (device.peers.empty() ? 0ns : costs.switch_cost));
 }
 
 void barrier::launch(const launch_request& request, time_point start) noexcept {

@@ -42,11 +42,11 @@ void predictor::forecast(site where, wait_kind kind, window& opening) noexcept {
   const duration slice = costs_.blind_spot;
   const duration usual = &source == exact_ ? opening.lengths[opening.count / 2] : 0ns;
   const duration least = std::max(slice, fillers_.smallest_launch) + 2 * notice;
-  opening.reach = exact_->transfer.next_reach(usual, least, fillers_.price);
+  opening.reach = exact_->transfer.next_reach(usual, least, 2 * slice, fillers_.price);
   if (slice > 0ns && opening.reach > 0ns) {
     // Fillers take turns with the spinning kernel. What is left over from their last turn within
     // the reach would wait for one beyond it.
-    const std::int64_t turns = std::max<std::int64_t>((opening.reach + slice / 2) / (2 * slice), 1);
+    const std::int64_t turns = 1 + (opening.reach - least) / (2 * slice);
     opening.quota = turns * slice - std::min(2 * notice, slice / 2);
   }
 }

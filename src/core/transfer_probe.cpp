@@ -15,6 +15,8 @@ constexpr float memory = 2000;
 constexpr double least_price = 6;
 /// A site with fewer filled occurrences in memory is tried again.
 constexpr float least_trials = 3;
+constexpr float most_trials = 100;
+constexpr int trial_reach = 5;
 constexpr float assumed_noise = 0.05F;
 
 /// From a light filler under MPS to one that takes the whole device.
@@ -27,7 +29,8 @@ constexpr int first_knee = -3;
 
 }  // namespace
 
-duration transfer_probe::next_reach(duration usual, duration least, double price) noexcept {
+duration transfer_probe::next_reach(duration usual, duration least, duration stride,
+                                    double price) noexcept {
   // Filling lengthens a site by less than this; more means that the training has changed.
   if (usual < unit_ * 3 / 4 || usual > unit_ * 3 / 2) {
     *this = {};
@@ -39,13 +42,19 @@ duration transfer_probe::next_reach(duration usual, duration least, double price
   // By a hash, so that the withheld occurrences cannot fall in step with the training's own cycles.
   if (occurrences_ <= first_withheld || mixed(occurrences_, 0) % one_in == 0) return 0ns;
 
-  const int first = std::max(static_cast<int>(std::ceil(share_of(least, unit_) * notches)), 1);
-  if (std::accumulate(weight_.begin() + 1, weight_.end(), 0.0F) < least_trials) {
-    reach_ = std::max(first, notches / 4);
+  const auto notches_in = [this](duration span) {
+    return std::max(static_cast<int>(std::ceil(share_of(span, unit_) * notches)), 1);
+  };
+  const int first = notches_in(least);
+  const float trials = std::accumulate(weight_.begin() + 1, weight_.end(), 0.0F);
+  // A few unlucky trials must not rule a site out.
+  const float more = hopeful_ ? std::min(static_cast<float>(occurrences_) / 4, most_trials) : 0;
+  if (trials < least_trials + more) {
+    reach_ = std::max(first, trial_reach);
   } else {
     const auto dearness = static_cast<float>(std::max(price, least_price));
     float best = 0;
-    for (int reach = first; reach <= notches; ++reach) {
+    for (int reach = first; reach <= notches; reach += notches_in(stride)) {
       const float value = static_cast<float>(reach) / notches - dearness * expected_growth_[reach];
       if (value <= best) continue;
       best = value;
@@ -128,6 +137,7 @@ void transfer_probe::fit() noexcept {
     const float doubt =
         std::sqrt(std::max(squared_growths[reach] / all_odds - growth * growth, 0.0F));
     expected_growth_[reach] = growth + caution * doubt;
+    if (reach == trial_reach) hopeful_ = (growth - 3 * doubt) * least_price * notches < trial_reach;
   }
 }
 

@@ -16,9 +16,10 @@ namespace specinf {
 class transfer_probe {
  public:
   /// How far into the next occurrence fillers may work. Zero withholds it, as does a site that has
-  /// no room for the `least` reach that is of any use. `usual` is the site's median length, and
-  /// `price` the guard's.
-  [[nodiscard]] duration next_reach(duration usual, duration least, double price) noexcept;
+  /// no room for the `least` reach that is of any use, and reaches grow from there by `stride` or
+  /// more. `usual` is the site's median length, and `price` the guard's.
+  [[nodiscard]] duration next_reach(duration usual, duration least, duration stride,
+                                    double price) noexcept;
   /// Returns the growth to charge.
   [[nodiscard]] duration learn(duration length, bool filled) noexcept;
 
@@ -32,6 +33,7 @@ class transfer_probe {
   duration unit_{};
   std::uint32_t occurrences_ = 0;
   int reach_ = 0;
+  bool hopeful_ = true;  ///< A short reach may yet turn out to be harmless.
   by_reach weight_{}, sum_{}, expected_growth_{};
   float squares_ = 0;  ///< Of lengths about the mean at their reach.
   float freedom_ = 0;

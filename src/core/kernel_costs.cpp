@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::size_t table_size = 8192;
 constexpr duration first_guess = 500us;
+constexpr float part_of_a_turn = 200e3;  // Nanoseconds.
 constexpr std::uint32_t first_samples = 5;
 constexpr std::uint32_t sample_one_in = 32;
 
@@ -27,7 +28,7 @@ kernel_costs::estimate kernel_costs::look_up(kernel_key key, std::uint64_t block
   ++exact.uses;
   if (exact.total > 0) {
     return {{exact.cost, true, blocks},
-            exact.total < first_samples || exact.uses % sample_one_in == 0};
+            exact.total < first_samples || exact.doubtful || exact.uses % sample_one_in == 0};
   }
   const entry& family = entry_for(~key.family);
   return {{family.total > 0 ? family.cost : first_guess, false, blocks}, true};
@@ -47,8 +48,18 @@ void kernel_costs::add(entry& known, duration took) const noexcept {
   auto sorted = samples;
   const std::size_t count = std::min<std::size_t>(index + 1, samples.size());
   const auto rank = static_cast<std::size_t>(quantile_ * static_cast<double>(count - 1));
-  std::nth_element(sorted.begin(), sorted.begin() + rank, sorted.begin() + count);
-  known.cost = duration{static_cast<duration::rep>(sorted[rank])};
+  std::sort(sorted.begin(), sorted.begin() + count);
+  float cost = sorted[rank];
+  // Timings that lie far apart each hold part of another process's turn. Taken at face value, they
+  // would keep the kernel out of the places where it could be timed cleanly.
+  const float spread = sorted[count - 1] - sorted[0];
+  known.doubtful = quantile_ < 0.5 && spread > part_of_a_turn &&
+                   sorted[std::max<std::size_t>(rank, 1)] > 1.1F * sorted[0];
+  if (known.doubtful) {
+    cost = std::max(sorted[0] - spread / static_cast<float>(count - 1),
+                    std::min(sorted[0], part_of_a_turn / 4));
+  }
+  known.cost = duration{static_cast<duration::rep>(cost)};
 }
 
 }  // namespace specinf

@@ -35,6 +35,7 @@ class kernel_costs {
     duration cost{};
     std::uint32_t uses = 0;
     std::uint32_t total = 0;
+    bool doubtful = false;
     std::array<float, 8> nanoseconds{};
   };
 

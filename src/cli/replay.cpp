@@ -55,7 +55,7 @@ duration duration_within(text value, duration least, duration most) {
   throw input_error("it must be from " + format_duration(least) + " to " + format_duration(most));
 }
 
-text file_name(text value) {
+std::string file_name(text value) {
   if (value.empty()) throw input_error("the name is empty");
   return value;
 }

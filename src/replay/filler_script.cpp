@@ -106,7 +106,7 @@ filler_script filler_script_of(const trace& recorded) {
   return script;
 }
 
-filler_script on_slices(filler_script whole, int slices) {
+filler_script on_slices(filler_script whole, double slices) {
   whole.work = {};
   for (filler_launch& each : whole.launches) {
     each.work *= partition_stretch(each.recorded_blocks, whole.multiprocessors, slices);

@@ -34,6 +34,6 @@ struct filler_script {
 [[nodiscard]] filler_script filler_script_of(const trace& recorded);
 
 /// The same pass on so many MIG slices. `alone` remains that of the whole device.
-[[nodiscard]] filler_script on_slices(filler_script whole, int slices);
+[[nodiscard]] filler_script on_slices(filler_script whole, double slices);
 
 }  // namespace specinf::replay

@@ -4,7 +4,7 @@
 
 namespace specinf::replay {
 
-double partition_stretch(std::uint32_t blocks, int multiprocessors, int slices) {
+double partition_stretch(std::uint32_t blocks, int multiprocessors, double slices) {
   constexpr int a100_multiprocessors = 108;
   const double share = slices / 7.0;
   if (blocks == 0) return 1 / share;

@@ -42,7 +42,7 @@ struct model {
 
 /// How much longer a kernel takes on so many of a GPU's seven slices. One that leaves
 /// multiprocessors unused loses less. Zero stands for an unknown size.
-[[nodiscard]] double partition_stretch(std::uint32_t blocks, int multiprocessors, int slices);
+[[nodiscard]] double partition_stretch(std::uint32_t blocks, int multiprocessors, double slices);
 inline constexpr int trainer_slices = 4;
 inline constexpr int filler_slices = 3;
 

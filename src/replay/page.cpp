@@ -164,6 +164,12 @@ std::vector<std::string> notes_on(const study& done) {
     notes.emplace_back(
         "Profiling widens host gaps, so the job may have fewer bubbles than its trace.");
   }
+  if (done.job.filler && done.world_size > done.job.ranks) {
+    notes.push_back(
+        fmt::format("This covers {} of the job's {} ranks. A delay on any rank delays all, so the "
+                    "whole job may slow down more: try --ranks {}.",
+                    done.job.ranks, done.world_size, std::min(done.world_size, most_ranks)));
+  }
   if (first.unexplained_share > 0.05) {
     notes.push_back(fmt::format(
         "For {} of the trace, queued work waits for something that was not recorded. Replay takes "

@@ -97,7 +97,7 @@ scenario set_up_for(scenario job, strategy which) {
   if (which != strategy::mig) return job;
   job.constants.mode = sharing::partition;
   job.instances = std::min<std::size_t>(job.instances, filler_slices);
-  const int slices = filler_slices / static_cast<int>(job.instances);
+  const double slices = filler_slices / static_cast<double>(job.instances);
   if (job.filler) job.filler = on_slices(*job.filler, slices);
   return job;
 }

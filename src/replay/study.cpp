@@ -66,8 +66,8 @@ std::vector<strategy> default_policies(const scenario& job) {
   const auto steps = static_cast<double>(job.ranks * (job.warm_up_steps + job.steps));
   if (job.training.front().mean_step * steps > longest_for_all_policies)
     return {strategy::predictive};
-  std::vector<strategy> all;
-  for (std::size_t i = 0; i < strategy_names.size(); ++i) all.push_back(static_cast<strategy>(i));
+  std::vector<strategy> all(strategy_names.size());
+  for (std::size_t i = 0; i < all.size(); ++i) all[i] = static_cast<strategy>(i);
   return all;
 }
 
@@ -87,7 +87,9 @@ study carry_out(const request& asked) {
     throw input_error("--as-recorded plays the trace once; leave out --steps and --warm-up");
   }
   const std::vector<training_input> inputs = read_training(asked.train);
-  study done{.training_kind = inputs.front().recorded.kind};
+  const trace& first = inputs.front().recorded;
+  study done{.training_kind = first.kind,
+             .world_size = static_cast<std::size_t>(std::max(first.world_size.value_or(0), 0))};
   for (const training_input& each : inputs) {
     std::vector<std::string>& sources = done.training_sources;
     if (sources.empty() || sources.back() != each.recorded.file)

@@ -61,8 +61,8 @@ std::vector<interval> step_spans(const std::vector<operation>& all, const trace&
 /// When a host wait returned that each operation was the last to precede, or zero. Traces do not
 /// name the stream; a wait that returned before the operation ended was for another.
 std::vector<duration> sync_ends(const std::vector<operation>& all, const trace& recorded) {
-  std::vector<std::pair<duration, std::size_t>> by_launch;
-  for (std::size_t i = 0; i < all.size(); ++i) by_launch.emplace_back(all[i].launch, i);
+  std::vector<std::pair<duration, std::size_t>> by_launch(all.size());
+  for (std::size_t i = 0; i < all.size(); ++i) by_launch[i] = {all[i].launch, i};
   std::sort(by_launch.begin(), by_launch.end());
   std::vector<duration> ends(all.size());
   for (const host_sync& sync : recorded.syncs) {

@@ -78,6 +78,7 @@ def test_the_table_says_what_it_rests_on(job):
     text = " ".join(replay_text(*job, "--policy", "predictive,coexec").split())
     assert text.startswith("With predictive, inference would run at")
     assert "not from a GPU" in text
+    assert "covers 1 of the job's 8 ranks" in text
     assert "The filler is synthetic" in text
     assert "The training is synthetic" not in text
 

@@ -48,7 +48,7 @@ std::string remark_on(const study& done, const outcome& result) {
     case strategy::predictive:
       return "specinf's default";
     case strategy::clairvoyant:
-      return "the bound: it knows every bubble";
+      return "the bound for filling bubbles";
     case strategy::reactive:
       return "no forecast";
     case strategy::tokens:

@@ -14,9 +14,11 @@ scenario shortened(scenario job) {
 
 /// Bisects for the price of delay at which the limit is just kept.
 plan priced(const scenario& job, plan rule) {
-  constexpr int halvings = 6;
+  // A delay that is absorbed later costs nothing in the end, so its price can be far lower.
+  const bool absorbs = job.constants.delay == delay_model::absorb;
+  const int halvings = absorbs ? 7 : 6;
   const scenario trial = shortened(job);
-  double low = 0.5;
+  double low = absorbs ? 0.002 : 0.5;
   double high = 2048;
   for (int i = 0; i < halvings; ++i) {
     plan probe = rule;

@@ -15,7 +15,6 @@ namespace specinf {
 namespace {
 
 constexpr std::string_view format_name = "specinf-claim-1";
-constexpr std::string_view suffix = ".claim";
 constexpr std::size_t longest_command = 400;
 constexpr std::size_t largest_file = 16384;
 /// Shells give the numbers below this to their scripts' own redirections.
@@ -61,7 +60,7 @@ int make_claim(const std::filesystem::path& folder, const claim& wanted) {
   descriptor file{open_in_folder(draft)};
   if (::flock(file.get(), LOCK_EX | LOCK_NB) != 0 ||
       ::write(file.get(), text.data(), text.size()) != static_cast<ssize_t>(text.size()) ||
-      ::rename(draft.c_str(), (draft.string() + std::string{suffix}).c_str()) != 0) {
+      ::rename(draft.c_str(), (draft.string() + std::string{claim_suffix}).c_str()) != 0) {
     const int error = errno;
     ::unlink(draft.c_str());
     throw std::system_error(error, std::generic_category(),
@@ -78,7 +77,7 @@ std::vector<claim> live_claims(const std::filesystem::path& folder) {
   for (std::filesystem::directory_iterator entry{folder, error}, end; !error && entry != end;
        entry.increment(error)) {
     const std::filesystem::path& path = entry->path();
-    if (path.extension() != suffix) continue;
+    if (path.extension() != claim_suffix) continue;
     const descriptor file{::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)};
     if (file && ::flock(file.get(), LOCK_SH | LOCK_NB) == 0) {
       ::unlink(path.c_str());

@@ -3,11 +3,14 @@
 #include <cstdint>
 #include <filesystem>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "board/device_id.hpp"
 
 namespace specinf {
+
+inline constexpr std::string_view claim_suffix = ".claim";
 
 /// A training command's hold on its devices. It lasts as long as a lock on its file.
 struct claim {

@@ -32,7 +32,7 @@ void drop_inherited_claims(const std::filesystem::path& folder) {
     std::error_code ignored;
     const std::filesystem::path file =
         std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(number), ignored);
-    if (file.extension() == ".claim" &&
+    if (file.extension() == claim_suffix &&
         std::filesystem::equivalent(file.parent_path(), folder, ignored)) {
       close(number);
     }

@@ -35,7 +35,7 @@ class Machine:
 
 
 def gpu_names() -> list[str]:
-    if not any(Path(node).exists() for node in ("/dev/nvidiactl", "/dev/dxg")):
+    if not any(Path("/dev").glob("nvidia[0-9]*")) and not Path("/dev/dxg").exists():
         return []
     # In another process, so that this one holds no GPU memory.
     answer = subprocess.run([sys.executable, "-c", LIST_GPUS], capture_output=True, text=True)

@@ -54,9 +54,11 @@ void check_driver(checkup& found) {
         {true, "there is an NVIDIA device node, but no GPU can be used (" + found.driver.fault +
                    "); check nvidia-smi and CUDA_VISIBLE_DEVICES, or use --device cpu"});
   } else if (!found.driver.gpus.empty() && found.driver.driver_version < oldest_driver) {
-    found.problems.push_back(
-        {true, "the driver supports only CUDA " + cuda_version_text(found.driver.driver_version) +
-                   "; install one for " + cuda_version_text(oldest_driver) + " or later"});
+    found.problems.push_back({false, "the driver supports only CUDA " +
+                                         cuda_version_text(found.driver.driver_version) +
+                                         " and names no kernels, so bubbles in which the GPU "
+                                         "communicates are not found; install one for " +
+                                         cuda_version_text(oldest_driver) + " or later"});
   }
 }
 

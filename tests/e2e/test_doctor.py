@@ -44,10 +44,10 @@ def test_missing_pytorch_is_only_a_note(node):
     assert not note["fatal"] and "pip install torch" in note["text"]
 
 
-def test_a_driver_that_is_too_old(node):
+def test_a_driver_that_names_no_kernels_is_only_a_note(node):
     use_gpus(node, old=True)
-    [problem] = fatal_problems(examine(node, status=1))
-    assert "only CUDA 12.2" in problem and "12.3" in problem
+    [note] = examine(node, PATH=str(Path(executable).parent))["problems"]
+    assert not note["fatal"] and "only CUDA 12.2" in note["text"] and "12.3" in note["text"]
 
 
 def test_an_unusable_folder(node):

@@ -115,7 +115,10 @@ def markers() -> Figures:
 
 
 def overlap() -> Figures:
-    """How long 20 ms of communication and 20 ms of compute take, on two streams."""
+    """How long 20 ms of communication and 20 ms of compute take, on two streams.
+
+    The host pauses between the compute kernels, so that a trainer puts markers among them.
+    """
     gpu = Gpu()
     compute, network, event = gpu.stream(), gpu.stream(), gpu.event()
     times = []
@@ -124,7 +127,9 @@ def overlap() -> Figures:
         gpu.launch(gpu.compute, compute, 10 * US)
         gpu.follow(network, compute, event)
         gpu.launch(gpu.communication, network, 20 * MS)
-        gpu.launch(gpu.compute, compute, 20 * MS)
+        for _ in range(4):
+            gpu.launch(gpu.compute, compute, 5 * MS)
+            time.sleep(0.001)
         gpu.call("cuCtxSynchronize")
         times.append(time.monotonic_ns() - start)
     return {"ms": min(times) / MS}

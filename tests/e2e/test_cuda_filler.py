@@ -56,7 +56,7 @@ def test_all_work_is_held_but_communication_short_copies_and_capture(node):
     assert set(filler.out.split()) == free
     bench.expect_in_status("communication kernels")
     trainer.rest()
-    assert len(filler.finish().split()) == 10
+    assert len(filler.finish().split()) == 11
     bench.finish(trainer.process)
 
 
@@ -117,6 +117,18 @@ def test_tokens_follow_the_hosts_launches_and_not_the_gpu(node):
     just_launched = [(at, at + 2 * MS) for at in launches[39::40]]
     assert share_launched_during(rows, just_launched, grace=0) < 0.005
     assert share_launched_during(rows, computing) > 0.1
+
+
+@pytest.mark.parametrize(("lengths_ms", "learned"), [((400, 0, 0), False), ((400, 400, 0), True)])
+def test_one_slow_launch_is_taken_for_loading_and_not_learned(node, lengths_ms, learned):
+    # With room for one call in the queue, a long kernel keeps the host, as loading one does.
+    bench = Bench(node, queue=1)
+    lengths_us = (1000 * length + 1 for length in lengths_ms)
+    filler = bench.waiting(bench.scene(STANDALONE, "one_at_a_time", bench.stop, *lengths_us))
+    bench.expect_launches("filler", [3])
+    [tenant] = node.tenants("filler")
+    assert (tenant["device_seconds"] > 0.3) == learned
+    bench.finish(filler)
 
 
 def test_coexec_holds_nothing(node):

@@ -2,7 +2,9 @@
 
 import itertools
 import json
+import re
 import sys
+from pathlib import Path
 
 import pytest
 from cuda_harness import device_uuid
@@ -72,6 +74,20 @@ def test_captured_launches_are_not_counted_and_a_mixed_graph_is_reported(node):
     bench.expect_in_status("mixes communication and compute")
     bench.finish(trainer)
     assert trainer.err == ""
+
+
+def test_no_marker_enters_a_capture_that_began_unseen(node):
+    trainer = Bench(node).scene(TRAINER, "capture_unseen")
+    assert trainer.finish() == "2\n"
+    assert trainer.err.count("stepping aside") == 1
+
+
+def test_a_fork_does_not_share_the_page_that_the_gpu_writes_to(node):
+    bench = Bench(node)
+    trainer = bench.waiting(bench.scene(TRAINER, "launches", bench.stop, 0))
+    mappings = Path(f"/proc/{trainer.pid}/smaps").read_text()
+    assert re.search(r"^VmFlags:.* dc\b", mappings, re.MULTILINE)
+    bench.finish(trainer)
 
 
 def test_each_gpu_that_is_used_has_its_own_tenant(node):

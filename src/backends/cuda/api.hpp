@@ -18,6 +18,7 @@ enum class result : int {
   not_found = 500,
   already_registered = 712,
   not_permitted = 800,
+  capture_unsupported = 900,
   capture_unmatched = 903,
   capture_implicit = 906,
 };

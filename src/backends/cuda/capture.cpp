@@ -4,7 +4,7 @@
 
 namespace specinf::cuda {
 
-bool capture_count::is_capturing(stream_handle stream) noexcept {
+bool is_capturing(stream_handle stream) noexcept {
   int status = capture_status_none;
   const result outcome = driver.cuStreamIsCapturing(stream, &status);
   return outcome == result::capture_implicit || (ok(outcome) && status != capture_status_none);

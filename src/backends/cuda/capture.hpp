@@ -8,6 +8,9 @@
 
 namespace specinf::cuda {
 
+/// Asks the driver. Also true of the legacy stream while using it would spoil a capture.
+[[nodiscard]] bool is_capturing(stream_handle stream) noexcept;
+
 /// Counts the process's open captures, so that most launches need not ask the driver. Streams also
 /// join a capture by waiting for its events, so only the driver knows which ones are in it.
 class capture_count {
@@ -20,8 +23,6 @@ class capture_count {
   result end(real_call forward, stream_handle stream);
 
  private:
-  [[nodiscard]] static bool is_capturing(stream_handle stream) noexcept;
-
   std::atomic<int> open_{0};
 };
 

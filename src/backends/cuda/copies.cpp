@@ -1,5 +1,6 @@
 #include "backends/cuda/copies.hpp"
 
+#include <algorithm>
 #include <bit>
 #include <numeric>
 
@@ -10,6 +11,8 @@ namespace {
 
 /// A shorter transfer is over in tens of microseconds: not worth markers, or a place in a window.
 constexpr std::size_t sizeable = 1 << 20;
+/// However short it is, a copy takes about as long as this many bytes would.
+constexpr std::size_t least_charged = 32 << 10;
 
 constexpr std::array<std::string_view, 4> labels{"copy or fill within the GPU", "copy to the GPU",
                                                  "copy to the host", "copy between GPUs"};
@@ -45,8 +48,15 @@ route route_of(const copy_plan& plan) noexcept {
   return route_between(place_of_end(plan.to), place_of_end(plan.from));
 }
 
-bool is_negligible(copy moved) noexcept {
-  return moved.way != route::within_device && moved.bytes < sizeable;
+bool is_negligible(const visit& call, copy moved) noexcept {
+  if (moved.way == route::within_device || moved.bytes >= sizeable) return false;
+  if (call.in_trainer()) return true;
+  // Short copies add up, as when a cache is swapped block by block.
+  std::size_t& unheld = call.unheld_bytes();
+  unheld += std::max(moved.bytes, least_charged);
+  if (unheld < sizeable) return true;
+  unheld = 0;
+  return false;
 }
 
 }  // namespace
@@ -78,7 +88,7 @@ std::size_t total_of(const std::size_t* sizes, std::size_t count) noexcept {
 }
 
 result enqueue_copy(const visit& call, stream_handle stream, copy moved) {
-  if (is_negligible(moved)) return call();
+  if (is_negligible(call, moved)) return call();
   const bool within = moved.way == route::within_device;
   const auto way = static_cast<std::size_t>(moved.way);
   const std::uint64_t name = mixed(0, way);

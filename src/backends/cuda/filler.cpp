@@ -1,3 +1,5 @@
+#include <unordered_set>
+
 #include "backends/cuda/kernel_timer.hpp"
 #include "backends/cuda/marker_queue.hpp"
 #include "backends/cuda/tenant.hpp"
@@ -11,6 +13,8 @@ namespace {
 constexpr double cost_quantile = 0.25;
 /// The barrier's markers cover only the stream that they are on. Others get one after this much.
 constexpr duration unmarked_limit = barrier::in_flight_limit / 2;
+/// A launch that keeps the host this long has loaded its kernel, or uploaded its graph.
+constexpr duration slow_launch = 200us;
 
 class filler final : public tenant, public queue_progress {
  public:
@@ -32,6 +36,17 @@ class filler final : public tenant, public queue_progress {
   void learn(const kernel_timer::sample& timed) noexcept {
     const std::lock_guard held{costs_lock_};
     costs_.record(timed.key, timed.took);
+  }
+
+  /// True once for each kernel. Its events timed the loading, which may fit no window; but a kernel
+  /// whose launches are always slow must be learned too.
+  [[nodiscard]] bool excuses_slow_launch(kernel_key key) noexcept {
+    const std::lock_guard held{costs_lock_};
+    try {
+      return excused_.insert(key.family).second;
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
   }
 
   [[nodiscard]] filler_end::admission admit(const launch_request& request,
@@ -57,6 +72,7 @@ class filler final : public tenant, public queue_progress {
   marker_queue markers_;
   std::mutex costs_lock_;
   kernel_costs costs_{cost_quantile};
+  std::unordered_set<std::uint64_t> excused_;
 };
 
 class filler_lane final : public lane {
@@ -77,7 +93,10 @@ class filler_lane final : public lane {
     const bool timed = wants_sample && timer_.start();
     const result outcome = forward();
     if (ok(outcome)) {
-      if (timed) timer_.stop(next.key);
+      if (timed && timer_.stop(next.key) && !request.known && !next.is_transfer &&
+          clock_now() - admitted_at > slow_launch && owner_.excuses_slow_launch(next.key)) {
+        timer_.discard_last();
+      }
       unmarked_ += request.cost;
       if (!ticket && !timed && unmarked_ < unmarked_limit) return outcome;
       mark();

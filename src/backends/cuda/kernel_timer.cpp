@@ -44,12 +44,14 @@ bool kernel_timer::start() noexcept {
   return ok(slot_at(stopped_).events.start(marker_.stream()));
 }
 
-void kernel_timer::stop(kernel_key key) noexcept {
+bool kernel_timer::stop(kernel_key key) noexcept {
   const context_scope current{marker_.context()};
   slot& next = slot_at(stopped_);
   next.key = key;
   next.marker = marker_.last() + 1;
-  if (ok(next.events.stop(marker_.stream()))) ++stopped_;
+  if (!ok(next.events.stop(marker_.stream()))) return false;
+  ++stopped_;
+  return true;
 }
 
 std::optional<kernel_timer::sample> kernel_timer::collect() noexcept {

@@ -27,7 +27,9 @@ class kernel_timer {
   /// Just before the launch. False if it cannot be timed now.
   [[nodiscard]] bool start() noexcept;
   /// Just after the launch. The stream's next marker tells when the sample can be read.
-  void stop(kernel_key key) noexcept;
+  [[nodiscard]] bool stop(kernel_key key) noexcept;
+  /// Drops the sample of the `stop` that has just succeeded.
+  void discard_last() noexcept { --stopped_; }
 
   struct sample {
     kernel_key key;

@@ -41,6 +41,7 @@ void warn_if_unknown_version(std::string_view base, const void* found) noexcept 
 
 result swap_resolved(result outcome, const char* name, void** address, int version) noexcept {
   if (!ok(outcome) || name == nullptr || address == nullptr || *address == nullptr) return outcome;
+  bind_driver();  // Another thread may have bound the resolver, and not yet the rest.
   if (void* const wrapper = wrapper_of(*address)) {
     *address = wrapper;
   } else if (version >= first_wrapped_version) {

@@ -24,6 +24,8 @@ struct thread_state {
   process& shared;
   /// Tools that run inside a driver call may make calls of their own, which we leave alone.
   bool in_wrapper = false;
+  /// Of short copies, since a filler last held one.
+  std::size_t unheld_bytes = 0;
   stream_table::cache streams;
   code_table::cache codes;
 };

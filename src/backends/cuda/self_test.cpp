@@ -1,5 +1,7 @@
 #include "backends/cuda/self_test.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 #include "backends/cuda/capture.hpp"
@@ -13,6 +15,9 @@ namespace {
 constexpr duration patience = 3s;
 
 std::optional<fault> map(marker_page& page) noexcept {
+  // Before Linux 5.9, copy-on-write after a fork could leave the GPU writing to the child's page.
+  const kept_errno kept;
+  madvise(&page, sizeof page, MADV_DONTFORK);
   result outcome = driver.cuMemHostRegister_v2(page.words.data(), sizeof page.words,
                                                host_register_portable | host_register_device_map);
   // A green context leaves the page registered with the context that it was carved from.

@@ -33,6 +33,9 @@ SPECINF_WRAP_PTSZ(cuStreamBeginCaptureToGraph,
                   (stream_handle stream, graph_handle graph, const node_handle* after,
                    const void* edges, std::size_t count, int mode),
                   (stream, graph, after, edges, count, mode), begin_capture(call));
+SPECINF_WRAP_PTSZ(cuStreamBeginRecaptureToGraph,
+                  (stream_handle stream, int mode, graph_handle graph, void* callback, void* data),
+                  (stream, mode, graph, callback, data), begin_capture(call));
 SPECINF_WRAP_PTSZ(cuStreamBeginCaptureToCig, (stream_handle stream, void* parameters),
                   (stream, parameters), begin_capture(call));
 SPECINF_WRAP_PTSZ(cuStreamEndCapture, (stream_handle stream, graph_handle* graph), (stream, graph),

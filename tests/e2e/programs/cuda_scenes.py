@@ -13,6 +13,7 @@ from pathlib import Path
 
 from specinf.gpu_check.basics import capture_and_exit
 from specinf.gpu_check.driver import MS, US, Driver, Gpu, invoke, parameters
+from specinf.gpu_check.routes import function_at
 
 MIB = 1 << 20
 
@@ -39,6 +40,36 @@ def launches(until, *devices):
 
 def capture(until):
     assert capture_and_exit() == {"nodes": [3, 3]}
+    stay(until)
+
+
+def capture_unseen():
+    """Begins and ends a capture behind the library's back. Prints the graph's size."""
+    gpu, libc = Gpu(), ctypes.CDLL(None)
+    libc.dlvsym.restype = ctypes.c_void_p
+    found = (libc.dlvsym(None, b"dlsym", version) for version in (b"GLIBC_2.2.5", b"GLIBC_2.17"))
+    dlsym = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)(
+        max(filter(None, found))
+    )
+
+    def unseen(name, *arguments):
+        assert invoke(function_at(dlsym(gpu.library._handle, name)), *arguments) == 0
+
+    stream, graph, count = gpu.stream(), ctypes.c_uint64(), ctypes.c_size_t()
+    gpu.launch(gpu.compute, stream, US)
+    unseen(b"cuStreamBeginCapture_v2", stream, 0)
+    gpu.launch(gpu.compute, stream, US)
+    gpu.launch(gpu.communication, stream, US)
+    unseen(b"cuStreamEndCapture", stream, ctypes.byref(graph))
+    gpu.call("cuGraphGetNodes", graph, None, ctypes.byref(count))
+    print(count.value)
+
+
+def one_at_a_time(until, *lengths_us):
+    gpu = Gpu()
+    for length in lengths_us:
+        gpu.launch(gpu.compute, 0, int(length) * US)
+        gpu.finish(0)
     stay(until)
 
 
@@ -164,6 +195,9 @@ def every_kind_of_work():
         "long-copy": lambda on: gpu.call("cuMemcpyHtoDAsync_v2", first, host, 2 * MIB, on),
         "blocking-copy": lambda _: gpu.call("cuMemcpyDtoH_v2", host, first, 2 * MIB),
         "short-copy": lambda on: gpu.call("cuMemcpyAsync", first, host, 64, on),
+        "many-short-copies": lambda on: [
+            gpu.call("cuMemcpyAsync", first, host, 64, on) for _ in range(100)
+        ],
         "communication": lambda on: gpu.launch(gpu.communication, on, 10 * US),
     }
 

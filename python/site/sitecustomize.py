@@ -23,7 +23,10 @@ def _give_up(error: Exception) -> None:
     """A trainer goes on without specinf. A filler that cannot be gated must not run."""
     filler = os.environ.get("SPECINF_ROLE") == "filler"
     outcome = "this filler will not run" if filler else "training goes on, and is not filled"
-    print(f"specinf: cannot connect to PyTorch: {error!r}; {outcome}", file=sys.stderr, flush=True)
+    import contextlib
+
+    with contextlib.suppress(OSError, ValueError):
+        os.write(2, f"specinf: cannot connect to PyTorch: {error!r}; {outcome}\n".encode())
     if filler:
         os._exit(1)
 
@@ -62,12 +65,17 @@ def _connect(library: CDLL, torch: ModuleType) -> None:
 
 
 class _TorchFinder:
-    """Lets the other finders find PyTorch, and wraps the running of its top module."""
+    """Lets the other finders find PyTorch, and wraps the running of its top module.
+
+    It stays on `sys.meta_path`: a removal would make an import in another thread skip a finder.
+    """
+
+    _used = False
 
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if name != "torch":
+        if name != "torch" or self._used or self not in sys.meta_path:
             return None
         others = sys.meta_path[sys.meta_path.index(self) + 1 :]
         specs = (
@@ -79,14 +87,22 @@ class _TorchFinder:
         execute = spec.loader.exec_module
 
         def execute_and_connect(module: ModuleType) -> None:
-            if module.__name__ != "torch" or self not in sys.meta_path:
+            # Another import hook may have had this wrap one loader twice.
+            if module.__name__ != "torch" or self._used:
                 return execute(module)
+            self._used = True
             library = _prepare()
-            execute(module)
-            sys.meta_path.remove(self)
+            try:
+                execute(module)
+            except BaseException:
+                self._used = False
+                raise
             return None if library is None else _connect(library, module)
 
-        vars(spec.loader)["exec_module"] = execute_and_connect
+        try:
+            vars(spec.loader)["exec_module"] = execute_and_connect
+        except TypeError as error:
+            _give_up(error)
         return spec
 
 

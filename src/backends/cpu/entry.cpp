@@ -62,6 +62,10 @@ operator_observer* attach_trainer() noexcept {
     end->step_aside(fault);
     return nullptr;
   }
+  if (std::getenv(variable::pin) != nullptr && !local_rank_from_environment()) {
+    end->remark(
+        "--pin left it alone: a rank needs LOCAL_RANK and LOCAL_WORLD_SIZE before it computes");
+  }
   try {
     auto* monitor = new trainer{*end, chosen};
     const auto body = [](void* argument) -> void* {

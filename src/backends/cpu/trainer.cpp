@@ -38,9 +38,11 @@ void trainer::begin(std::string_view name) noexcept {
   state_.launches.add(1);
   state_.blocks.add(blocks_an_operator);
   state_.last_launch.set(now);
+  // The driving thread's operators are not counted, so it keeps its place while it runs one.
   if (driver_ == &this_thread || driver_ == nullptr ||
-      ++operators_by_others_ >= operators_to_take_over) {
+      (!driver_in_operator_.get() && ++operators_by_others_ >= operators_to_take_over)) {
     driver_ = &this_thread;
+    driver_in_operator_.set(true);
     observe_waits(this);
     operators_by_others_ = 0;
     resting_ = false;
@@ -63,7 +65,7 @@ void trainer::nested(std::string_view name) noexcept {
 
 void trainer::end() noexcept {
   this_thread.computes = false;
-  if (!std::exchange(this_thread.counted, false)) return;
+  if (!std::exchange(this_thread.counted, false)) return driver_in_operator_.set(false);
   std::unique_lock lock{mutex_};
   --others_running_;
   update_window(std::move(lock));

@@ -37,6 +37,7 @@ class trainer final : public operator_observer, public wait_observer {
   window_keeper windows_;
   const void* driver_ = nullptr;  ///< Stands for the thread that drives the training.
   int operators_by_others_ = 0;   ///< Since the driving thread's last one.
+  shared<bool> driver_in_operator_;
   int others_running_ = 0;
   bool resting_ = false;
   bool dormant_ = false;

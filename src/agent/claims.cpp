@@ -26,7 +26,7 @@ claim read_claim(int file) {
   std::istringstream lines{text};
   claim found;
   std::string word;
-  bool whole = lines >> word >> found.job >> found.pid >> std::ws && word == format_name &&
+  bool whole = lines >> word >> found.job >> found.pid && word == format_name && lines.ignore() &&
                std::getline(lines, found.command);
   while (whole && lines >> word) {
     const std::optional<device_id> device = device_id::named(word);

@@ -73,11 +73,11 @@ finding with_trainer(const node& known, const device_state& device, time_point n
   if (const claim* waiting = known.unattached_claim(device.id)) {
     return not_attached(*waiting, device.id);
   }
-  const tenant& trainer = *device.trainers.front();
+  const tenant& trainer = *device.busiest;
   const duration lately =
       std::clamp<duration>(2 * trainer.board->trainer.step_time.get(), 3s, 10min);
   for (const tenant* filler : device.fillers) {
-    if (now - filler->launched_at >= lately) continue;
+    if (now - filler->filled_at >= lately || filler->mode == gate::closed) continue;
     return {"filling", trainer.hello.chosen.rule == policy::coexec
                            ? "The policy 'coexec' runs inference beside training, ungated."
                            : "Inference is running in the training's bubbles."};
@@ -139,8 +139,14 @@ std::vector<device_state> device_states(const node& known, time_point now) {
     device_state& device = states.emplace_back(device_state{id});
     for (const auto& [socket, member] : known.tenants()) {
       if (member.is_trainer() && member.hello.device == id) device.trainers.push_back(&member);
-      if (!member.is_trainer() && member.hello.device.overlaps(id))
+      if (!member.is_trainer() && member.hello.device.overlaps(id)) {
         device.fillers.push_back(&member);
+      }
+    }
+    for (const tenant* trainer : device.trainers) {
+      if (device.busiest == nullptr || trainer->share.value() < device.busiest->share.value()) {
+        device.busiest = trainer;
+      }
     }
     finding found =
         device.trainers.empty() ? without_trainer(known, device) : with_trainer(known, device, now);

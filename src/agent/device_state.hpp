@@ -11,6 +11,8 @@ namespace specinf {
 struct device_state {
   device_id id;
   std::vector<const tenant*> trainers, fillers;
+  /// The trainer with the least bubble time, which speaks for the device. Null without one.
+  const tenant* busiest = nullptr;
   std::string_view state;
   std::string reason;  ///< A sentence for the user, with the remedy where there is one.
 };

@@ -48,7 +48,8 @@ void follow_activity(tenant& member, time_point now) {
   member.share.update(total, now, std::clamp<duration>(4 * sane(trainer.step_time.get()), 10s, 1h));
   const std::uint64_t launches =
       member.is_trainer() ? trainer.launches.get() : filler.launches.get();
-  if (std::exchange(member.launches, launches) != launches) member.launched_at = now;
+  const bool launched = std::exchange(member.launches, launches) != launches;
+  if (launched && member.mode == gate::by_windows) member.filled_at = now;
 }
 
 }  // namespace

@@ -42,7 +42,7 @@ struct tenant {
 
   recent_share share;  ///< Of a trainer's bubbles, or of a filler's work.
   std::uint64_t launches = 0;
-  time_point launched_at{};
+  time_point filled_at{};  ///< A filler's last launch beside a trainer.
 
   [[nodiscard]] bool is_trainer() const noexcept { return hello.part == role::trainer; }
 };

@@ -30,10 +30,8 @@ json describe(const device_state& device, time_point now) {
   json entry{{"id", device.id.name()},  {"state", device.state},       {"reason", device.reason},
              {"bubble_share", 0.0},     {"slowdown", nullptr},         {"policy", nullptr},
              {"max_slowdown", nullptr}, {"charged_slowdown", nullptr}, {"tenants", json::array()}};
-  if (!device.trainers.empty()) {
-    const tenant& trainer = **std::min_element(
-        device.trainers.begin(), device.trainers.end(),
-        [](const tenant* a, const tenant* b) { return a->share.value() < b->share.value(); });
+  if (device.busiest != nullptr) {
+    const tenant& trainer = *device.busiest;
     const settings& chosen = trainer.hello.chosen;
     entry["bubble_share"] = trainer.share.value();
     entry["policy"] = name_of(chosen.rule);

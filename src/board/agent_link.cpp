@@ -148,6 +148,7 @@ void agent_link::adopt(const roster_message& roster) noexcept {
     fillers_[i] = &boards_[roster.trainers + i]->filler;
   }
   seen_ = {roster.number,
+           seen_.adopted + 1,
            orders_.get(),
            {trainers_.data(), roster.trainers},
            {fillers_.data(), roster.fillers}};

@@ -18,7 +18,8 @@ class agent_link {
  public:
   /// The boards of the last roster.
   struct neighbours {
-    std::uint64_t roster = 0;  ///< Zero without an agent.
+    std::uint64_t roster = 0;   ///< Zero without an agent.
+    std::uint64_t adopted = 0;  ///< Rosters so far: a new agent numbers its own from 1 again.
     const orders_board* orders = nullptr;
     std::span<const trainer_state* const> trainers;
     std::span<const filler_state* const> fillers;

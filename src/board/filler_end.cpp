@@ -25,13 +25,13 @@ filler_end* filler_end::attach(const device_id& device) noexcept {
 
 verdict filler_end::ask(const launch_request& request, time_point now) noexcept {
   const agent_link::neighbours& seen = link_.seen();
-  if (seen.roster != roster_) {
-    roster_ = seen.roster;
+  if (seen.adopted != adopted_) {
+    adopted_ = seen.adopted;
     orders_version_ = 0;
     orders_ = {};
     barrier_->forget_trainers();
   }
-  if (roster_ == 0 || now > seen.orders->valid_until.get()) {
+  if (seen.roster == 0 || now > seen.orders->valid_until.get()) {
     return {.retry_at = now + pause_without_agent};
   }
   // The last orders stand while the next are being written.
@@ -41,7 +41,7 @@ verdict filler_end::ask(const launch_request& request, time_point now) noexcept 
     return {.admitted = true};
   }
   if (orders_.mode != gate::by_windows) return {};
-  if (orders_.roster != roster_ || seen.trainers.empty()) {
+  if (orders_.roster != seen.roster || seen.trainers.empty()) {
     return {.retry_at = now + pause_without_agent};
   }
   return barrier_->ask({seen.trainers, seen.fillers, orders_.chosen, orders_.terms}, request, now);
@@ -60,7 +60,8 @@ filler_end::admission filler_end::admit(const launch_request& request, std::stri
       const bool marks = queue != nullptr && barrier_->wants_marker();
       return {now, marks ? std::optional{barrier_->ticket()} : std::nullopt};
     }
-    if (!held) board.held_since.set(now);
+    // Another thread's admission may have cleared it.
+    if (board.held_since.get() == time_point{}) board.held_since.set(now);
     if (board.filler.wanted.get() > 0ns) {
       board.oversized_kernel.store(board_text::from(name));
       board.oversized_cost.set(request.cost);

@@ -51,7 +51,7 @@ class filler_end {
   std::optional<barrier> barrier_;
   orders orders_;
   std::uint64_t orders_version_ = 0;
-  std::uint64_t roster_ = 0;
+  std::uint64_t adopted_ = 0;
 };
 
 }  // namespace specinf

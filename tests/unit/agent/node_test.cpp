@@ -1,0 +1,197 @@
+#include "agent/node.hpp"
+
+#include <fcntl.h>
+#include <gtest/gtest.h>
+#include <sys/socket.h>
+
+#include <deque>
+
+#include "agent/device_state.hpp"
+
+namespace specinf {
+namespace {
+
+device_id cores(const std::string& list) { return device_id::named("cpu:" + list).value(); }
+
+class agent : public testing::Test {
+ protected:
+  struct member {
+    descriptor agents_end, own_end;
+    mapping<tenant_board> board;
+    std::optional<std::string> refusal;
+  };
+
+  member& join(hello_message hello) {
+    std::array<int, 2> ends{};
+    EXPECT_EQ(::socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()), 0);
+    descriptor file;
+    member& added = members.emplace_back(
+        member{descriptor{ends[0]}, descriptor{ends[1]}, make_board<tenant_board>(file)});
+    added.refusal = known.attach(ends[0], hello, std::move(file), now);
+    return added;
+  }
+  member& trainer(const std::string& list, std::uint64_t job = 0, const settings& chosen = {}) {
+    return join({.part = role::trainer, .job = job, .device = cores(list), .chosen = chosen});
+  }
+  member& filler(const std::string& list, bool standalone = false) {
+    return join({.part = role::filler, .standalone = standalone, .job = 9, .device = cores(list)});
+  }
+  void leave(const member& gone) { known.remove(gone.agents_end.get(), now); }
+  void claim_for(std::uint64_t job, const std::string& list) {
+    known.set_claims({{job, 1, "train.py", {cores(list)}}});
+  }
+  void report(bool started, bool lifted) {
+    (void)known.report(-1, {.job = 9, .started = started, .lifted = lifted}, now);
+  }
+
+  orders orders_of(const member& guest, duration later = guard::period) {
+    known.update(now += later);
+    orders given;
+    EXPECT_TRUE(known.tenants().at(guest.agents_end.get()).orders_out->current.load(given));
+    return given;
+  }
+  gate gate_of(const member& guest, duration later = guard::period) {
+    return orders_of(guest, later).mode;
+  }
+  device_state first_device(duration later = guard::period) {
+    known.update(now += later);
+    return device_states(known, now).at(0);
+  }
+
+  time_point now{1h};
+  node known{now - 1min};
+  std::deque<member> members;
+};
+
+TEST_F(agent, frees_a_filler_only_after_its_trainer_and_the_claim_have_gone) {
+  const member& guest = filler("0");
+  EXPECT_EQ(gate_of(guest), gate::closed);
+  EXPECT_EQ(first_device().state, "waiting_for_trainer");
+  claim_for(1, "0-1");
+  EXPECT_EQ(gate_of(guest), gate::closed);
+  EXPECT_EQ(first_device().state, "not_attached");
+  const member& host = trainer("0", 1);
+  EXPECT_EQ(gate_of(guest), gate::by_windows);
+  leave(host);
+  EXPECT_EQ(gate_of(guest), gate::closed);
+  known.set_claims({});
+  EXPECT_EQ(gate_of(guest), gate::open);
+  EXPECT_EQ(first_device().state, "free");
+}
+
+TEST_F(agent, keeps_even_a_standalone_filler_off_whatever_is_claimed_and_not_attached) {
+  const member& beside = filler("0", true);
+  const member& claimed = filler("1", true);
+  const member& apart = filler("2", true);
+  claim_for(1, "0-1");
+  trainer("0", 1);
+  EXPECT_EQ(gate_of(beside), gate::by_windows);
+  EXPECT_EQ(gate_of(claimed), gate::closed);
+  EXPECT_EQ(gate_of(apart), gate::open);
+  claim_for(2, "0");
+  EXPECT_EQ(gate_of(beside), gate::closed) << "the trainer there is another job's";
+}
+
+TEST_F(agent, closes_the_gate_when_any_trainer_steps_aside_and_says_why) {
+  const member& guest = filler("0");
+  trainer("0");
+  tenant_board& board = *trainer("0").board;
+  board.remark.store(board_text::from("no \x1b markers"));
+  board.stepped_aside.set(1);
+  EXPECT_EQ(gate_of(guest), gate::closed);
+  EXPECT_EQ(first_device().state, "stepped_aside");
+  EXPECT_TRUE(first_device().reason.ends_with("no \\x1b markers"));
+}
+
+TEST_F(agent, that_is_new_frees_no_filler_before_trainers_could_find_it) {
+  known = node{now};
+  const member& guest = filler("0");
+  report(true, false);
+  EXPECT_EQ(gate_of(guest, 300ms), gate::closed);
+  EXPECT_EQ(gate_of(guest, 5s), gate::open);
+}
+
+TEST_F(agent, lifts_the_gate_for_a_second_at_most_and_for_that_job_alone) {
+  claim_for(1, "0");
+  const member& guest = filler("0");
+  const member& other = join({.part = role::filler, .job = 10, .device = cores("0")});
+  report(true, true);
+  EXPECT_EQ(gate_of(guest), gate::open);
+  EXPECT_EQ(gate_of(other), gate::closed);
+  report(true, true);
+  EXPECT_EQ(gate_of(guest, 800ms), gate::closed);
+  report(true, false);
+  report(true, true);
+  EXPECT_EQ(gate_of(guest), gate::open);
+  report(true, false);
+  EXPECT_EQ(gate_of(guest), gate::closed);
+}
+
+TEST_F(agent, gives_the_most_careful_trainer_its_way) {
+  const member& guest = filler("0-1");
+  trainer("0", 0, {.rule = policy::coexec, .max_slowdown = 0.5});
+  trainer("1", 0, {.rule = policy::predictive, .max_slowdown = 0.01});
+  const orders given = orders_of(guest, 1s);
+  EXPECT_EQ(given.chosen.rule, policy::predictive);
+  EXPECT_GT(given.terms.allowance, 0ns);
+  EXPECT_LT(given.terms.allowance, 10ms);
+}
+
+TEST_F(agent, takes_every_fillers_charges_from_one_budget_even_as_a_filler_leaves) {
+  trainer("0");
+  const member& guest = filler("0");
+  const member& other = filler("0");
+  const duration budget = orders_of(guest, 1s).terms.allowance;
+  other.board->filler.charged.add(1ms);
+  EXPECT_EQ(orders_of(guest, 0ns).terms.allowance, budget - 1ms);
+  other.board->filler.charged.add(2ms);
+  leave(other);
+  EXPECT_EQ(orders_of(guest, 0ns).terms.allowance, budget - 3ms);
+}
+
+TEST_F(agent, keeps_to_its_limits) {
+  for (std::size_t i = 0; i < max_tenants; ++i) {
+    ASSERT_FALSE(filler("0-31").refusal || trainer(std::to_string(i)).refusal);
+  }
+  EXPECT_EQ(filler("3").refusal, "cpu:3 already has its limit of 16 fillers");
+  EXPECT_EQ(gate_of(members.front()), gate::by_windows);
+  EXPECT_FALSE(trainer("31").refusal) << "a trainer is not turned away for a filler's sake";
+  EXPECT_EQ(gate_of(members.front()), gate::closed) << "it could not watch them all";
+}
+
+TEST_F(agent, refuses_settings_that_make_no_sense_and_a_missing_board) {
+  EXPECT_TRUE(trainer("0", 0, {.rule = static_cast<policy>(9)}).refusal);
+  EXPECT_TRUE(trainer("0", 0, {.max_slowdown = -1}).refusal);
+  EXPECT_TRUE(trainer("0", 0, {.tokens = {.period = 0ns}}).refusal);
+  EXPECT_TRUE(known.attach(-1, {}, descriptor{}, now));
+  EXPECT_TRUE(known.empty());
+}
+
+TEST_F(agent, judges_bubbles_by_the_ranks_and_not_by_their_resting_parent) {
+  trainer("0").board->trainer.bubble_since.set(now);
+  const member& rank = trainer("0");
+  first_device();
+  EXPECT_EQ(first_device(1s).state, "no_bubbles");
+  rank.board->trainer.bubble_time.add(500ms);
+  EXPECT_EQ(first_device(1s).state, "no_filler");
+}
+
+TEST_F(agent, reports_filling_only_for_recent_launches_beside_a_trainer) {
+  tenant_board& guest = *filler("0", true).board;
+  first_device();
+  guest.filler.launches.add(1);
+  trainer("0").board->trainer.bubble_since.set(now);
+  first_device();
+  EXPECT_EQ(first_device().state, "held") << "that launch came before the trainer";
+  guest.filler.launches.add(1);
+  EXPECT_EQ(first_device().state, "filling");
+  EXPECT_EQ(first_device(1min).reason, "The filler has no work to launch.");
+
+  guest.held_since.set(now);
+  guest.filler.wanted.set(1s);
+  guest.oversized_kernel.store(board_text::from("huge_gemm"));
+  EXPECT_NE(first_device().reason.find("'huge_gemm'"), std::string::npos);
+}
+
+}  // namespace
+}  // namespace specinf

@@ -1,0 +1,148 @@
+// A real agent, in a thread, on a folder of its own.
+
+#include "agent/server.hpp"
+
+#include <fcntl.h>
+#include <gtest/gtest.h>
+#include <sys/file.h>
+
+#include <fstream>
+#include <future>
+
+#include "agent/claims.hpp"
+#include "agent/client.hpp"
+#include "agent/command_wire.hpp"
+#include "board/filler_end.hpp"
+#include "board/system.hpp"
+#include "board/trainer_end.hpp"
+
+namespace specinf {
+namespace {
+
+/// No speed target.
+constexpr duration patience = 60s;
+
+class folder : public testing::Test {
+ protected:
+  folder() {
+    // Longer than a socket's address may be.
+    std::string name = testing::TempDir() + "specinf-" + std::string(120, 'x') + "XXXXXX";
+    path = ::mkdtemp(name.data());
+    ::setenv(variable::folder, path.c_str(), 1);
+  }
+  ~folder() override {
+    std::error_code ignored;
+    std::filesystem::remove_all(path, ignored);  // Which also ends the agent.
+  }
+
+  void start_agent() {
+    agent = std::async(std::launch::async, run_agent, path);
+    const time_point give_up = clock_now() + patience;
+    while (!fetch_status(path) && clock_now() < give_up) sleep_for(5ms);
+  }
+  [[nodiscard]] descriptor claim_core(const std::string& command = "train.py") const {
+    return descriptor{make_claim(path, {1, 77, command, {core}})};
+  }
+  /// What the agent says to these bytes before it hangs up.
+  [[nodiscard]] std::string last_words(std::span<const std::byte> bytes) const {
+    const descriptor socket = connect_to_agent(path.c_str());
+    EXPECT_TRUE(send_bytes(socket.get(), bytes, {}));
+    parcel got;
+    refusal_message refusal;
+    while (await_readable(socket.get(), patience)) {
+      if (receive(socket.get(), got) == receipt::closed) return std::string{refusal.why.view()};
+      EXPECT_TRUE(got.holds(refusal));
+    }
+    return "it never hung up";
+  }
+
+  const device_id core = *device_id::named("cpu:0");
+  std::filesystem::path path;
+  std::future<void> agent;
+};
+
+TEST_F(folder, claim_lasts_as_long_as_any_copy_of_its_descriptor) {
+  descriptor held = claim_core();
+  EXPECT_EQ(::fcntl(held.get(), F_GETFD), 0) << "it must outlive an exec";
+  descriptor inherited{::dup(held.get())};
+  held = {};
+  const claim found = live_claims(path).at(0);
+  EXPECT_TRUE(found.job == 1 && found.pid == 77 && found.command == "train.py");
+  inherited = {};
+  EXPECT_TRUE(live_claims(path).empty());
+  EXPECT_TRUE(std::filesystem::is_empty(path));
+}
+
+TEST_F(folder, claim_keeps_its_devices_whatever_the_command) {
+  for (const std::string& command :
+       std::vector<std::string>{"", " ", "a\ncpu:5\n", std::string(100'000, '\xff')}) {
+    const descriptor held = claim_core(command);
+    EXPECT_EQ(live_claims(path).at(0).devices, std::vector{core}) << command.substr(0, 10);
+  }
+}
+
+TEST_F(folder, claim_that_cannot_be_read_covers_every_device) {
+  std::ofstream{path / "1.claim"} << "specinf-claim-2 of another form";
+  const descriptor held{::open((path / "1.claim").c_str(), O_RDONLY)};
+  ASSERT_EQ(::flock(held.get(), LOCK_EX), 0);
+  EXPECT_EQ(live_claims(path).at(0).devices,
+            (std::vector{device_id::any_gpu(), *device_id::named("cpu:0-1023")}));
+}
+
+TEST_F(folder, agent_explains_another_version_and_outlives_garbage_and_silence) {
+  descriptor held = claim_core();
+  start_agent();
+  const descriptor silent = connect_to_agent(path.c_str());
+  const auto answer_to = [this](const auto& message) {
+    return last_words(std::as_bytes(std::span{&message, 1}));
+  };
+  const std::string other = answer_to(hello_message{.head = {.version = layout_version + 1}});
+  EXPECT_NE(other.find("another specinf version"), std::string::npos);
+  EXPECT_EQ(answer_to('x'), other);
+  EXPECT_EQ(answer_to(std::array<char, 40'000>{}), other);
+  EXPECT_NE(answer_to(hello_message{}).find("cannot map"), std::string::npos);
+  EXPECT_EQ(answer_to(hello_message{}.head), "") << "cut short";
+  EXPECT_EQ(answer_to(roster_message{}), "") << "not a request";
+
+  job_report_message job{.command = board_text::from(std::string(999, '\xff'))};
+  job.devices.count = job.unattached.count = ~0U;
+  const descriptor socket = connect_to_agent(path.c_str());
+  ASSERT_TRUE(send_message(socket.get(), job) && await_readable(socket.get(), patience));
+  run_agent(path);  // A second agent leaves at once.
+  EXPECT_NE(fetch_status(path).value().find("not_attached"), std::string::npos);
+}
+
+TEST_F(folder, filler_is_held_with_no_agent_and_runs_in_a_window_once_one_comes) {
+  const descriptor held = claim_core();
+  ::setenv(variable::job, "1", 1);
+  trainer_end* const host = trainer_end::attach(core, {.max_slowdown = 0.5});
+  filler_end* const guest = filler_end::attach(core);
+  ASSERT_TRUE(host != nullptr && guest != nullptr);
+  const auto launch = [guest] {
+    return std::async(std::launch::async, [guest] { guest->admit({10us, true}, "kernel"); });
+  };
+  trainer_state& state = host->state();
+  state.confirmed_until.set(never);
+  window_keeper windows{state, time_slicing()};
+  const auto open = [&] {
+    windows.open({}, wait_kind::idle, clock_now(), state.epoch);
+    host->wake_fillers();
+  };
+
+  open();
+  std::future<void> admitted = launch();
+  EXPECT_EQ(admitted.wait_for(300ms), std::future_status::timeout);
+  start_agent();
+  ASSERT_EQ(admitted.wait_for(patience), std::future_status::ready);
+
+  windows.close(clock_now(), wait_kind::idle, host->filling_now());
+  admitted = launch();
+  EXPECT_EQ(admitted.wait_for(300ms), std::future_status::timeout);
+  open();
+  EXPECT_EQ(admitted.wait_for(patience), std::future_status::ready);
+  guest->detach();
+  host->detach();
+}
+
+}  // namespace
+}  // namespace specinf

@@ -1,0 +1,3 @@
+specinf_unit_test(core_test
+  SOURCES barrier_test.cpp baselines_test.cpp budget_test.cpp deadline_test.cpp monitor_test.cpp
+  LIBRARIES specinf_core)

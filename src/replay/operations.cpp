@@ -12,10 +12,9 @@ constexpr duration dependent_within = 20us;
 constexpr duration shortest_stand_in = 250us;
 constexpr std::int64_t most_stand_ins = 200'000;
 
-work_kind kind_of(const device_event& event, const std::string& name) {
+work_kind kind_of(const device_event& event, const trace& recorded) {
   if (event.kind == event_kind::communication) return work_kind::communication;
-  const bool over_link = event.kind == event_kind::copy && name.find("DtoD") == std::string::npos;
-  return over_link ? work_kind::wait : work_kind::compute;
+  return recorded.crosses_link(event) ? work_kind::wait : work_kind::compute;
 }
 
 std::vector<operation> launches_of(const trace& recorded) {
@@ -39,7 +38,7 @@ std::vector<operation> launches_of(const trace& recorded) {
             event.has_launch() ? std::min(event.launch, event.start) : event.start - assumed_lead,
         .start = event.start,
         .end = end,
-        .work = {kind_of(event, name), hash_of(name),
+        .work = {kind_of(event, recorded), hash_of(name),
                  event.is_kernel() ? blocks_or_guess(event.blocks, event.length) : 0},
         .stream = streams.try_emplace(event.stream, streams.size()).first->second,
         .step = event.step,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "common/units.hpp"
 #include "report/analysis_report.hpp"
@@ -33,16 +34,14 @@ std::string hours_a_day(const findings& found, double share) {
                      device_word(found));
 }
 
-bool rests_on_collectives(const analysis::verdict& verdict) {
-  return verdict.net_share_without_collectives < verdict.net_share / 2;
+bool mps_helps(const analysis::verdict& verdict) {
+  return verdict.net_share_with_mps - verdict.net_share >= analysis::least_worthwhile_share;
 }
 
 std::string winnings(const findings& found) {
   const analysis::verdict& verdict = found.verdict;
-  std::string text =
-      fmt::format("{} {} on {} {}{}", rests_on_collectives(verdict) ? "up to" : "about",
-                  hours_a_day(found, verdict.net_share), verdict.gpus, device_word(found),
-                  verdict.gpus == 1 ? "" : "s");
+  std::string text = fmt::format("about {} on {} {}{}", hours_a_day(found, verdict.net_share),
+                                 verdict.gpus, device_word(found), verdict.gpus == 1 ? "" : "s");
   if (verdict.money_per_day) {
     text += fmt::format(", worth {} a day at {:g} an hour", rounded(*verdict.money_per_day),
                         *found.job.gpu_hour_price);
@@ -129,17 +128,62 @@ void note_dropped_events(const rank_summary& rank, std::vector<std::string>& not
   }
 }
 
+void note_coverage(const findings& found, std::vector<std::string>& notes) {
+  std::set<int> ranks;
+  std::set<int> world_sizes;
+  for (const rank_summary& rank : found.ranks) {
+    ranks.insert(rank.rank);
+    if (rank.world_size) world_sizes.insert(*rank.world_size);
+  }
+  const auto is_short = [](const rank_summary& rank) { return rank.steps < 2; };
+  if (std::any_of(found.ranks.begin(), found.ranks.end(), is_short)) {
+    notes.emplace_back(
+        "With fewer than two marked steps, a trace may miss the pause between steps, which is "
+        "often the longest bubble, or include start-up.");
+  }
+  if (world_sizes.size() > 1) {
+    notes.emplace_back(
+        "The traces have different world sizes, so they are of different jobs, which the verdict "
+        "averages. Give one job's traces at a time.");
+  } else if (std::ssize(ranks) < found.verdict.gpus) {
+    notes.push_back(fmt::format("The traces cover {} of {} ranks. The rest are taken to be alike.",
+                                ranks.size(), found.verdict.gpus));
+  }
+}
+
+void note_assumptions(const findings& found, std::vector<std::string>& notes) {
+  notes.push_back(fmt::format(
+      "The gain is an estimate, not a measurement. It fills bubbles of {} or more, best first: all "
+      "of the time that repeats, and {:g}% of the rest. Each is assumed to leave {} unused and to "
+      "delay training by {}, on all ranks at once.",
+      format_duration(analysis::long_bubble), analysis::speculated_share * 100,
+      format_duration(analysis::unused_per_bubble), format_duration(analysis::delay_per_bubble)));
+  const auto communicates = [](const rank_summary& rank) {
+    return rank.kind == trace_kind::gpu && rank.communication_only > 0ns;
+  };
+  if (std::none_of(found.ranks.begin(), found.ranks.end(), communicates)) return;
+  notes.push_back(fmt::format(
+      "The last {:g}% of a communication kernel is assumed to move data, and is left alone. Before "
+      "that, inference gets every other time slice of {}, so short collectives give nothing.",
+      analysis::transfer_share * 100, format_duration(analysis::time_slice)));
+}
+
 }  // namespace
 
 std::vector<std::string> verdict_lines(const findings& found) {
   std::vector<std::string> lines = advice_lines(found);
   if (found.verdict.what != advice::nothing_to_gain)
     lines.push_back(repeat_line(found.verdict.repeat));
-  if (found.verdict.what == advice::fill && rests_on_collectives(found.verdict)) {
+  if (found.verdict.graph_share >= analysis::least_worthwhile_share) {
     lines.push_back(fmt::format(
-        "Most of the gain lies in bubbles that hold a communication kernel. Filling can slow a "
-        "transfer, and specinf then backs off. Without those bubbles it would win {}.",
-        hours_a_day(found, found.verdict.net_share_without_collectives)));
+        "Gaps inside CUDA graphs take {} of the time. They cannot be filled, and are not counted.",
+        format_share(found.verdict.graph_share)));
+  }
+  if (mps_helps(found.verdict)) {
+    lines.push_back(fmt::format(
+        "Inference has to take turns with communication kernels. Under MPS it could win about {}, "
+        "but this version cannot use MPS.",
+        hours_a_day(found, found.verdict.net_share_with_mps)));
   }
   lines.push_back(memory_line(found));
   lines.push_back(profiling_line(found));
@@ -149,10 +193,7 @@ std::vector<std::string> verdict_lines(const findings& found) {
 std::vector<std::string> notes_on(const findings& found) {
   std::vector<std::string> notes;
   for (const rank_summary& rank : found.ranks) note_dropped_events(rank, notes);
-  if (std::ssize(found.ranks) < found.verdict.gpus) {
-    notes.push_back(fmt::format("The traces cover {} of {} ranks. The rest are taken to be alike.",
-                                found.ranks.size(), found.verdict.gpus));
-  }
+  note_coverage(found, notes);
   if (any_of_kind(found, trace_kind::cpu)) {
     notes.emplace_back(
         "In a trace without a GPU, the main thread's top-level operators count as "
@@ -163,12 +204,7 @@ std::vector<std::string> notes_on(const findings& found) {
         "In a pipeline's timeline, whole forward and backward operations count as "
         "kernels, so bubbles inside them cannot be seen.");
   }
-  notes.push_back(fmt::format(
-      "The gain is an estimate, not a measurement. It fills bubbles of {} or more, longest first, "
-      "as far as they repeat, and leaves {:g}% of each communication kernel alone. Each bubble is "
-      "assumed to leave {} unused and to delay training by {}.",
-      format_duration(analysis::long_bubble), analysis::transfer_share * 100,
-      format_duration(analysis::unused_per_bubble), format_duration(analysis::delay_per_bubble)));
+  note_assumptions(found, notes);
   if (found.verdict.what == advice::fill) {
     notes.emplace_back(
         "To see what one model would get, run: specinf replay --train TRACE... "

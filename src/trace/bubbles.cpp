@@ -10,6 +10,7 @@ namespace {
 struct explanation {
   cause why;
   bool has_kernel = false;
+  bool busy = false;
   std::vector<interval> spans;
 
   /// Spans must come in order of start.
@@ -22,9 +23,11 @@ struct explanation {
 
 std::vector<explanation> explanations_in(const trace& rank) {
   explanation kernels{cause::communication, true};
-  explanation copies{cause::other_work};
+  explanation local_copies{.why = cause::other_work, .busy = true};
+  explanation link_copies{cause::other_work};
   for (const device_event& event : rank.events) {
     if (event.kind == event_kind::compute) continue;
+    explanation& copies = rank.crosses_link(event) ? link_copies : local_copies;
     (event.is_kernel() ? kernels : copies).add({event.start, event.end()});
   }
   std::vector<explanation> all;
@@ -36,7 +39,9 @@ std::vector<explanation> explanations_in(const trace& rank) {
   add_all(cause::data_loader, rank.loader_waits);
   add_all(cause::communication, rank.host_communication);
   add_all(cause::other_work, rank.optimizer_work);
-  all.push_back(std::move(copies));
+  all.back().busy = true;
+  all.push_back(std::move(local_copies));
+  all.push_back(std::move(link_copies));
   return all;
 }
 
@@ -50,7 +55,8 @@ void explain(interval rest, std::span<const explanation> candidates, cause other
   for (; span != first.spans.end() && span->start < rest.end; ++span) {
     const interval shared{std::max(span->start, rest.start), std::min(span->end, rest.end)};
     explain({rest.start, shared.start}, candidates.subspan(1), otherwise, parts);
-    parts.push_back({shared, first.why, first.has_kernel});
+    parts.push_back(
+        {shared, first.why, first.has_kernel ? std::optional{*span} : std::nullopt, first.busy});
     rest.start = shared.end;
   }
   explain(rest, candidates.subspan(1), otherwise, parts);
@@ -74,6 +80,27 @@ interval kernel_span(const trace& rank) {
     span->end = std::max(span->end, event.end());
   }
   return span.value_or(interval{});
+}
+
+std::vector<interval> graph_spans(const trace& rank) {
+  // Launches are numbered in order, so a small table holds all that can be running at once.
+  std::array<const device_event*, 4096> first_of_launch{};
+  std::vector<interval> spans;
+  for (const device_event& event : rank.events) {
+    if (event.correlation == 0) continue;
+    const device_event*& first =
+        first_of_launch[static_cast<std::uint64_t>(event.correlation) % first_of_launch.size()];
+    if (first == nullptr || first->correlation != event.correlation) {
+      first = &event;
+      continue;
+    }
+    interval graph{first->start, event.end()};
+    for (; !spans.empty() && spans.back().end >= graph.start; spans.pop_back()) {
+      graph = {std::min(graph.start, spans.back().start), std::max(graph.end, spans.back().end)};
+    }
+    spans.push_back(graph);
+  }
+  return spans;
 }
 
 void for_each_bubble(const trace& rank,

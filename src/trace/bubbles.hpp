@@ -3,7 +3,9 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
+#include <vector>
 
 #include "trace/trace.hpp"
 
@@ -31,12 +33,17 @@ struct time_by_cause {
 struct bubble_part {
   interval span;
   cause why = cause::host;
-  bool has_kernel = false;  ///< A communication kernel runs throughout.
+  /// If a communication kernel runs throughout: from when to when such kernels run unbroken.
+  std::optional<interval> kernel;
+  bool busy = false;  ///< With work that is no kernel, but needs the device as one does.
 };
 
 /// From the first kernel's start to the last one's end. In a pipeline's timeline only forward and
 /// backward operations count.
 [[nodiscard]] interval kernel_span(const trace& rank);
+
+/// The stretches, apart and in order, from the first to the last piece of work of one launch.
+[[nodiscard]] std::vector<interval> graph_spans(const trace& rank);
 
 /// Calls `visit`, in order of time, for each longest stretch of `kernel_span` in which no compute
 /// kernel runs. One whose length was rounded to 0 still ends a bubble. The parts cover the bubble

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <tuple>
+#include <utility>
 
 namespace specinf::analysis {
 namespace {
@@ -98,28 +99,47 @@ void count_kernels(const trace& rank, rank_summary& summary) {
   summary.kernel_p99 = nth_shortest(events, (computing * 99 + 99) / 100);
 }
 
-void count_bubbles(const trace& rank, rank_summary& summary) {
-  for_each_bubble(rank, [&summary](interval bubble, std::span<const bubble_part> parts) {
-    time_by_cause time;
-    duration collective{};
-    for (const bubble_part& part : parts) {
-      time[part.why] += part.span.length();
-      if (part.has_kernel) collective += part.span.length();
+bool lies_in(std::span<const interval> spans, interval part) {
+  const auto span = std::partition_point(spans.begin(), spans.end(),
+                                         [part](interval each) { return each.end < part.end; });
+  return span != spans.end() && span->start <= part.start;
+}
+
+void find_opportunities(std::span<const bubble_part> parts, std::span<const interval> graphs,
+                        rank_summary& summary) {
+  const auto offer = [&summary](opportunity found) {
+    if (found.length >= long_bubble) summary.opportunities.push_back(found);
+  };
+  opportunity idle;
+  for (const bubble_part& part : parts) {
+    if (lies_in(graphs, part.span)) {
+      summary.inside_graphs += part.span.length();
+      offer(std::exchange(idle, {}));
+    } else if (part.kernel && summary.kind == trace_kind::gpu) {
+      offer(std::exchange(idle, {}));
+      const duration transfer_at = part.kernel->end - scaled(part.kernel->length(), transfer_share);
+      offer({.length = std::min(part.span.end, transfer_at) - part.span.start, .collective = true});
+    } else if (!part.busy) {
+      idle.length += part.span.length();
+      if (part.why == cause::host) idle.host += part.span.length();
     }
-    summary.communication_only += collective;
-    if (summary.kind != trace_kind::gpu) collective = 0ns;
+  }
+  offer(idle);
+}
+
+void count_bubbles(const trace& rank, rank_summary& summary) {
+  const std::vector<interval> graphs = graph_spans(rank);
+  for_each_bubble(rank, [&](interval bubble, std::span<const bubble_part> parts) {
     const auto* above = std::upper_bound(band_floors.begin(), band_floors.end(), bubble.length());
     length_band& band = summary.bands[above - band_floors.begin() - 1];
     ++band.count;
-    band.time += time;
+    for (const bubble_part& part : parts) {
+      band.time[part.why] += part.span.length();
+      if (part.kernel) summary.communication_only += part.span.length();
+    }
     summary.longest_bubble = std::max(summary.longest_bubble, bubble.length());
-    const duration idle = bubble.length() - time[cause::other_work];
-    if (idle >= long_bubble) summary.opportunities.push_back({idle, time[cause::host], collective});
+    find_opportunities(parts, graphs, summary);
   });
-  std::sort(
-      summary.opportunities.begin(), summary.opportunities.end(), [](opportunity a, opportunity b) {
-        return std::tie(a.idle, a.host, a.collective) > std::tie(b.idle, b.host, b.collective);
-      });
 }
 
 }  // namespace

@@ -20,11 +20,14 @@ struct length_band {
   time_by_cause time;
 };
 
-/// A long bubble, without the part in which the device is busy all the same.
+/// Assumed: a communication kernel waits for its peers, and then moves data for this much of it.
+inline constexpr double transfer_share = 0.5;
+
+/// A part of a bubble that the scheduler would offer as one. Communication kernels divide them.
 struct opportunity {
-  duration idle{};
-  duration host{};        ///< The part of `idle` in which it waits for the host.
-  duration collective{};  ///< The part in which a GPU runs a communication kernel.
+  duration length{};        ///< Without the time in which the device is busy, or transfers.
+  duration host{};          ///< The part of `length` in which it waits for the host.
+  bool collective = false;  ///< A communication kernel is on the GPU, waiting for its peers.
 };
 
 /// The figures of one rank. docs/analyze.md defines them.
@@ -47,9 +50,10 @@ struct rank_summary {
 
   duration span{};
   duration communication_only{};
+  duration inside_graphs{};  ///< Bubble time that no filler can have: a graph is one launch.
   duration longest_bubble{};
   std::array<length_band, band_floors.size()> bands;
-  std::vector<opportunity> opportunities;  ///< Longest first.
+  std::vector<opportunity> opportunities;  ///< Those of `long_bubble` or more.
   std::optional<double> repeat;
 
   /// The bubbles of `floor` or longer, which is one of `band_floors`.

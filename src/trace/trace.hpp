@@ -97,6 +97,10 @@ struct trace {
   [[nodiscard]] const std::string& name_of(const device_event& event) const {
     return names[event.name];
   }
+  /// A copy to or from the host or a peer, which leaves the multiprocessors free.
+  [[nodiscard]] bool crosses_link(const device_event& event) const {
+    return event.kind == event_kind::copy && name_of(event).find("DtoD") == std::string::npos;
+  }
 };
 
 /// Reads a PyTorch profiler trace, plain or gzipped, which gives one `trace`, or a pipeline's

@@ -1,36 +1,45 @@
 #include "trace/verdict.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 namespace specinf::analysis {
 namespace {
 
-/// About half an hour a day. The estimate is too rough to promise less.
-constexpr double least_worthwhile_share = 0.02;
 constexpr double least_loader_share_to_fix = 0.1;
 
-enum class leaving_out : std::uint8_t { nothing, host_gaps, bubbles_with_collectives };
+enum class supposing : std::uint8_t { time_slicing, no_host_gaps, mps };
 
 struct gain {
   double net_share = 0;
   double slowdown = 0;
 };
 
-/// Fills the longest bubbles first, until training has been delayed as much as is allowed.
-gain estimate_gain(const rank_summary& rank, double max_slowdown, leaving_out doubt) {
+duration time_won(opportunity offered, supposing how) {
+  if (how == supposing::no_host_gaps) offered.length -= offered.host;
+  if (offered.collective && how != supposing::mps) {
+    return offered.length < time_slice + unused_per_bubble ? 0ns : offered.length / 2;
+  }
+  return offered.length < long_bubble ? 0ns : offered.length - unused_per_bubble;
+}
+
+/// Fills the best bubbles first, until training has been delayed as much as is allowed.
+gain estimate_gain(const rank_summary& rank, double max_slowdown, supposing how) {
+  const double usable = std::lerp(speculated_share, 1.0, rank.repeat.value_or(1));
+  std::vector<duration> prizes;
+  for (const opportunity& offered : rank.opportunities) {
+    const duration prize = scaled(time_won(offered, how), usable);
+    if (prize > delay_per_bubble) prizes.push_back(prize);
+  }
+  std::sort(prizes.begin(), prizes.end(), std::greater{});
   const duration budget = scaled(rank.span, max_slowdown);
   duration won{};
   duration delay{};
-  for (const opportunity& bubble : rank.opportunities) {
-    if (doubt == leaving_out::bubbles_with_collectives && bubble.collective > 0ns) continue;
-    const duration idle = bubble.idle - scaled(bubble.collective, transfer_share) -
-                          (doubt == leaving_out::host_gaps ? bubble.host : 0ns);
-    const duration filled = scaled(idle - unused_per_bubble, rank.repeat.value_or(1));
-    if (idle < long_bubble || filled <= delay_per_bubble) continue;
+  for (const duration prize : prizes) {
     // What the budget cannot pay for in every step, it pays for in some.
     const double how_often = std::min(share_of(budget - delay, delay_per_bubble), 1.0);
-    won += scaled(filled, how_often);
+    won += scaled(prize, how_often);
     delay += scaled(delay_per_bubble, how_often);
   }
   return {share_of(won - delay, rank.span + delay), share_of(delay, rank.span)};
@@ -74,14 +83,12 @@ verdict judge(const std::vector<rank_summary>& ranks, const job_facts& job) {
   const double weight = 1.0 / static_cast<double>(ranks.size());
   time_by_cause long_bubbles;
   for (const rank_summary& rank : ranks) {
-    const auto estimate = [&](leaving_out doubt) {
-      return estimate_gain(rank, job.max_slowdown, doubt);
-    };
-    const gain as_recorded = estimate(leaving_out::nothing);
+    const auto estimate = [&](supposing how) { return estimate_gain(rank, job.max_slowdown, how); };
+    const gain as_recorded = estimate(supposing::time_slicing);
     found.net_share += weight * as_recorded.net_share;
-    found.net_share_without_host += weight * estimate(leaving_out::host_gaps).net_share;
-    found.net_share_without_collectives +=
-        weight * estimate(leaving_out::bubbles_with_collectives).net_share;
+    found.net_share_without_host += weight * estimate(supposing::no_host_gaps).net_share;
+    found.net_share_with_mps += weight * estimate(supposing::mps).net_share;
+    found.graph_share += weight * share_of(rank.inside_graphs, rank.span);
     found.slowdown = std::max(found.slowdown, as_recorded.slowdown);
     found.bubble_share += weight * share_of(rank.bubble_time(), rank.span);
     found.loader_share +=

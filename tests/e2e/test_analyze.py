@@ -28,16 +28,68 @@ def test_leads_with_the_hours_and_the_money_after_slowdown(tmp_path):
     file = save(tmp_path / "t.json", training(steps=4, communication=44_000, host=0))
     options = ("--gpus", 10, "--gpu-hour-price", 2)
     verdict = analyze(file, *options)["verdict"]
-    # Each 50 ms step gives half the all-reduce, less 0.3 ms, to inference, and grows by 0.3 ms.
-    assert verdict["gpu_hours_per_day"] == pytest.approx(240 * (21.7 - 0.3) / 50.3)
+    # Inference has every other turn in half of the all-reduce, and each 50 ms step grows by 0.3 ms.
+    assert verdict["gpu_hours_per_day"] == pytest.approx(240 * (11 - 0.3) / 50.3)
     assert verdict["money_per_day"] == pytest.approx(2 * verdict["gpu_hours_per_day"])
     assert verdict["slowdown"] == pytest.approx(0.006)
+    assert verdict["gpu_hours_per_day_with_mps"] == pytest.approx(240 * (21.7 - 0.3) / 50.3)
     text = analyze_text(file, *options)
-    assert text.startswith("Worth filling: up to 102 GPU-hours a day on 10 GPUs, worth 204 a day")
-    assert verdict["gpu_hours_per_day_without_collectives"] == 0
-    assert "Most of the gain lies in bubbles that hold a communication kernel" in text
+    assert text.startswith("Worth filling: about 51 GPU-hours a day on 10 GPUs, worth 102 a day")
+    assert "Under MPS it could win about 102 GPU-hours a day" in " ".join(text.split())
     assert "Free memory: unknown" in text
     assert "Profiling widens host gaps" in text
+
+
+def with_bubbles_holding(make_events):
+    """Four steps of 50 ms, each with the events of `make_events(start)` in a 44 ms bubble."""
+    document = training(communication=0, host=44_000)
+    for step in range(4):
+        document["traceEvents"] += make_events(step * 50_000 + 6000)
+    document["traceEvents"].append(kernel("last", 200_000, 1))
+    return document
+
+
+def test_a_run_of_short_collectives_is_one_bubble_but_nothing_to_gain(tmp_path):
+    document = with_bubbles_holding(
+        lambda start: [kernel("nccl", start + at, 1200, stream=20) for at in range(0, 44_000, 2000)]
+    )
+    found = analyze(save(tmp_path / "t.json", document))
+    assert found["ranks"][0]["longest_gap_us"] == 44_000
+    assert (found["verdict"]["advice"], found["verdict"]["net_share"]) == ("nothing_to_gain", 0)
+
+
+def test_only_the_transfer_is_left_of_a_collective_that_compute_half_hides(tmp_path):
+    document = with_bubbles_holding(
+        lambda start: [kernel("nccl", start, 44_000, stream=20), kernel("gemm", start, 22_000)]
+    )
+    assert analyze(save(tmp_path / "t.json", document))["verdict"]["net_share"] == 0
+
+
+def test_gaps_inside_a_graph_are_bubbles_that_cannot_be_filled(tmp_path):
+    document = with_bubbles_holding(
+        lambda start: [kernel("a", start, 1000, start), kernel("b", start + 43_000, 1000, start, 9)]
+    )
+    found = analyze(save(tmp_path / "t.json", document))
+    assert found["ranks"][0]["inside_graphs_us"] == 4 * 42_000
+    assert found["verdict"]["bubble_share"] > 0.8
+    assert found["verdict"]["net_share"] == 0
+    assert any("inside CUDA graphs" in line for line in found["verdict"]["text"])
+
+
+@pytest.mark.parametrize(("name", "advice"), [("HtoD", "fill"), ("DtoD", "nothing_to_gain")])
+def test_only_a_copy_over_a_link_leaves_the_device_free(tmp_path, name, advice):
+    document = with_bubbles_holding(
+        lambda start: [kernel(f"Memcpy {name}", start, 44_000) | {"cat": "gpu_memcpy"}]
+    )
+    assert analyze(save(tmp_path / "t.json", document))["verdict"]["advice"] == advice
+
+
+def test_notes_say_what_the_traces_cover(tmp_path):
+    first, again = (save(tmp_path / name, training()) for name in ("a.json", "b.json"))
+    assert analyze(first, again)["notes"][0].startswith("The traces cover 1 of 8 ranks")
+    other = save(tmp_path / "c.json", training() | {"distributedInfo": {"world_size": 2}})
+    assert "different jobs" in analyze(first, other)["notes"][0]
+    assert "fewer than two" in analyze(save(tmp_path / "d.json", training(steps=1)))["notes"][0]
 
 
 def test_a_tighter_limit_wins_less(tmp_path):

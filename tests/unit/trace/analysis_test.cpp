@@ -13,7 +13,7 @@ trace any_trace() {
   const auto milliseconds = [](int least, int most) {
     return 1ms * *rc::gen::inRange(least, most);
   };
-  trace rank{.events = {{.length = 1ms}}};
+  trace rank{.names = {"Memcpy HtoD"}, .events = {{.length = 1ms}}};
   for (int left = *rc::gen::inRange(0, 40); left > 0; --left) {
     rank.events.push_back({.start = rank.events.back().start + milliseconds(0, 12),
                            .length = milliseconds(1, 15),
@@ -90,7 +90,7 @@ TEST(verdict, bubbles_that_do_not_repeat_win_less) {
   const verdict steady = judge({summarize(steps_with_gaps({50ms, 50ms, 50ms, 50ms}))}, {});
   const verdict erratic = judge({summarize(steps_with_gaps({10ms, 90ms, 10ms, 90ms}))}, {});
   EXPECT_DOUBLE_EQ(steady.bubble_share, erratic.bubble_share);
-  EXPECT_LT(erratic.net_share, steady.net_share / 2);
+  EXPECT_LT(erratic.net_share, steady.net_share * 0.7);
 }
 
 }  // namespace

@@ -1,14 +1,10 @@
 #include <algorithm>
-#include <cerrno>
-#include <cstdio>
 #include <memory>
-#include <system_error>
 
 #include "cli/command.hpp"
-#include "common/error.hpp"
-#include "common/text.hpp"
 #include "common/units.hpp"
 #include "report/analysis_report.hpp"
+#include "report/output.hpp"
 
 namespace specinf::cli {
 namespace {
@@ -22,17 +18,6 @@ struct request {
   std::optional<fs::path> html;
   std::optional<fs::path> perfetto;
 };
-
-void refuse_to_overwrite(const std::vector<fs::path>& traces,
-                         const std::optional<fs::path>& output) {
-  if (!output) return;
-  for (const fs::path& file : traces) {
-    if (std::error_code missing; fs::equivalent(file, *output, missing)) {
-      throw input_error(printable(output->string()) +
-                        " is one of the traces to read; write to another name or folder");
-    }
-  }
-}
 
 /// Reads one file at a time, so that many ranks need no more memory than one.
 std::vector<analysis::rank_summary> read_ranks(const std::vector<fs::path>& files,
@@ -51,8 +36,8 @@ std::vector<analysis::rank_summary> read_ranks(const std::vector<fs::path>& file
 
 int analyze(const request& asked) {
   const std::vector<fs::path> files = trace_files(asked.traces);
-  refuse_to_overwrite(files, asked.html);
-  refuse_to_overwrite(files, asked.perfetto);
+  if (asked.html) report::refuse_to_overwrite(files, *asked.html);
+  if (asked.perfetto) report::refuse_to_overwrite(files, *asked.perfetto);
 
   report::page page;
   report::findings found{read_ranks(files, asked.html || asked.perfetto ? &page : nullptr),
@@ -62,10 +47,7 @@ int analyze(const request& asked) {
 
   if (asked.html) report::write_html(page, *asked.html);
   if (asked.perfetto) report::write_perfetto(page, *asked.perfetto);
-  const std::string output = asked.json ? report::as_json(found) : report::as_text(page);
-  if (std::fputs(output.c_str(), stdout) == EOF || std::fflush(stdout) != 0) {
-    throw std::system_error(errno, std::generic_category(), "cannot write the report");
-  }
+  report::print_report(asked.json ? report::as_json(found) : report::as_text(page));
   return 0;
 }
 

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cstdio>
 #include <limits>
 #include <memory>
 
@@ -9,6 +8,7 @@
 #include "common/units.hpp"
 #include "replay/presentation.hpp"
 #include "replay/synthetic.hpp"
+#include "report/output.hpp"
 
 namespace specinf::cli {
 namespace {
@@ -128,13 +128,23 @@ std::vector<option> model_options(replay::model& constants) {
   };
 }
 
+void protect_traces(const choices& chosen) {
+  std::vector<std::string> sources = chosen.asked.train;
+  if (!chosen.asked.offline.empty()) sources.push_back(chosen.asked.offline);
+  std::erase_if(sources, replay::is_synthetic);
+  const auto files = trace_files(sources);
+  report::refuse_to_overwrite(files, chosen.html);
+  report::refuse_to_overwrite(files, chosen.perfetto);
+}
+
 int run_replay(choices& chosen) {
+  protect_traces(chosen);
   chosen.asked.wants_timeline = !chosen.html.empty() || !chosen.perfetto.empty();
   const replay::study done = replay::carry_out(chosen.asked);
   const report::page page = replay::page_of(done);
   if (!chosen.html.empty()) report::write_html(page, chosen.html);
   if (!chosen.perfetto.empty()) report::write_perfetto(page, chosen.perfetto);
-  std::fputs((chosen.json ? replay::json_of(done) : report::as_text(page)).c_str(), stdout);
+  report::print_report(chosen.json ? replay::json_of(done) : report::as_text(page));
   return 0;
 }
 

@@ -40,6 +40,11 @@ std::vector<std::string> verdict_on(const study& done) {
   }
   lines.push_back(
       fmt::format("Bubbles take {} of the training's time.", format_share(first.bubble_share)));
+  if (!done.job.filler) {
+    lines.emplace_back(
+        "No filler was named. Add --offline with a trace of inference, or with a name such as "
+        "synthetic:resnet50.");
+  }
   return lines;
 }
 
@@ -52,7 +57,8 @@ std::string remark_on(const study& done, const outcome& result) {
     case strategy::reactive:
       return "no forecast";
     case strategy::tokens:
-      return done.tokens_frontier.empty() ? "the paper's, reconstructed" : "the paper's, tuned";
+      return done.tokens_frontier.empty() ? "the paper's, reconstructed, untuned"
+                                          : "the paper's, reconstructed, tuned";
     case strategy::tgs:
       return fmt::format("{} {} of warm-up", result.warmed_up ? "after" : "not settled by",
                          length_of(result.warm_up));
@@ -129,6 +135,35 @@ std::string subtitle_of(const study& done) {
              format_share(job.filler->duty()));
 }
 
+/// Where the inputs or the options would make the figures mislead.
+void add_cautions(const study& done, std::vector<std::string>& notes) {
+  const scenario& job = done.job;
+  const auto [quickest, slowest] = std::minmax_element(
+      job.training.begin(), job.training.end(),
+      [](const training_script& a, const training_script& b) { return a.mean_step < b.mean_step; });
+  if (slowest->mean_step > 2 * quickest->mean_step) {
+    notes.push_back(fmt::format(
+        "The ranks' steps last from {} to {}, but those of one job are equally long. Give the "
+        "traces of one job, over the same steps.",
+        length_of(quickest->mean_step), length_of(slowest->mean_step)));
+  }
+  if (!job.filler) return;
+  if (job.training.front().steps.size() == 1 && job.steps > 1) {
+    notes.emplace_back("The training has one step to draw from, and a loop flatters a predictor.");
+  }
+  if (done.filler_kind == trace_kind::cpu) {
+    notes.emplace_back(
+        "The filler's trace has no GPU kernels; its CPU operators are played as if they were.");
+  }
+  if (job.constants.mode == sharing::mps) {
+    notes.emplace_back("This version of specinf train cannot run under MPS.");
+  }
+  if (result_for(done, strategy::tgs) != nullptr && job.warm_up_steps == 0) {
+    notes.emplace_back(
+        "With no warm-up, TGS is measured in its slow start, so do not quote a ratio to it.");
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> notes_on(const study& done) {
@@ -180,6 +215,7 @@ std::vector<std::string> notes_on(const study& done) {
     notes.emplace_back(
         "Steps of over a second upset the 5 s samples of TGS, so do not quote a ratio to it.");
   }
+  add_cautions(done, notes);
   return notes;
 }
 

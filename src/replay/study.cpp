@@ -104,6 +104,7 @@ study carry_out(const request& asked) {
   if (!asked.offline.empty()) {
     const trace filler = read_filler(asked.offline);
     done.filler_source = filler.file;
+    done.filler_kind = filler.kind;
     job.filler = filler_script_of(filler);
   }
   job.ranks = asked.ranks.value_or(std::min(inputs.size(), most_ranks));

@@ -28,6 +28,7 @@ struct study {
   std::vector<std::string> training_sources;
   std::string filler_source;
   trace_kind training_kind = trace_kind::gpu;
+  trace_kind filler_kind = trace_kind::gpu;
   std::size_t world_size = 0;  ///< Of the recorded job. Zero if unknown.
   std::vector<outcome> results;
   std::vector<outcome> tokens_frontier;  ///< If it was tuned.

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <cerrno>
 #include <cstring>
+#include <system_error>
 
 #include "common/error.hpp"
 #include "common/text.hpp"
@@ -64,6 +65,22 @@ void output_file::finish() {
 void output_file::fail() const {
   const std::string reason = std::strerror(errno);
   throw input_error("cannot write " + printable(path_.string()) + ": " + reason);
+}
+
+void refuse_to_overwrite(const std::vector<std::filesystem::path>& traces,
+                         const std::filesystem::path& output) {
+  for (const std::filesystem::path& file : traces) {
+    if (std::error_code missing; std::filesystem::equivalent(file, output, missing)) {
+      throw input_error(printable(output.string()) +
+                        " is one of the traces to read; write to another name or folder");
+    }
+  }
+}
+
+void print_report(const std::string& text) {
+  if (std::fputs(text.c_str(), stdout) == EOF || std::fflush(stdout) != 0) {
+    throw std::system_error(errno, std::generic_category(), "cannot write the report");
+  }
 }
 
 std::string json_string(std::string_view text) {

@@ -5,6 +5,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "report/html_page.hpp"
 
@@ -24,6 +25,13 @@ class output_file {
   std::filesystem::path path_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
 };
+
+/// Throws `input_error` if `output` is one of `traces`.
+void refuse_to_overwrite(const std::vector<std::filesystem::path>& traces,
+                         const std::filesystem::path& output);
+
+/// Writes to standard output, and throws if not all of it arrived.
+void print_report(const std::string& text);
 
 /// `printable(text)` as a JSON string that is also safe inside a `<script>` element.
 [[nodiscard]] std::string json_string(std::string_view text);

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from harness import SPECINF
-from kineto import analyze, kernel, save, training
+from kineto import analyze, host_range, kernel, save, training
 
 POLICIES = "predictive,clairvoyant,reactive,tokens,tgs,coexec,mps,mig,exclusive"
 FILLER = "synthetic:uniform,kernel=200us"
@@ -81,6 +81,32 @@ def test_the_table_says_what_it_rests_on(job):
     assert "covers 1 of the job's 8 ranks" in text
     assert "The filler is synthetic" in text
     assert "The training is synthetic" not in text
+
+
+def test_says_where_the_inputs_or_options_mislead(job, tmp_path):
+    short = save(tmp_path / "rank1.json", training(steps=2))
+    on_cpu = save(tmp_path / "cpu.json", [host_range("aten::mm", 0, 200, "cpu_op")])
+    for options, caution in (
+        (["--train", short, *job], "traces of one job"),
+        (["--train", short, *job[2:]], "one step to draw from"),
+        ([*job[:2], "--offline", on_cpu], "no GPU kernels"),
+        ([*job, "--sharing", "mps"], "cannot run under MPS"),
+        ([*job, "--warm-up", 0], "in its slow start"),
+    ):
+        assert caution in " ".join(replay(*options, "--policy", "tgs")["notes"])
+        assert caution not in " ".join(replay(*job, "--policy", "tgs")["notes"])
+    assert "Add --offline" in " ".join(replay_text(*job[:2]).split())
+
+
+@pytest.mark.parametrize("option", ["--html", "--perfetto"])
+def test_never_writes_over_a_trace(tmp_path, option):
+    train = save(tmp_path / "rank0.json", training())
+    filler = save(tmp_path / "filler.json", [kernel("a", 0, 100)])
+    for file in (train, filler):
+        before = file.read_bytes()
+        done = run_replay("--train", train, "--offline", filler, option, file)
+        assert (done.returncode, file.read_bytes()) == (2, before)
+        assert "is one of the traces to read" in done.stderr
 
 
 def test_tuning_helps_tokens_with_a_filler_of_huge_grids(job, tmp_path):
@@ -195,6 +221,14 @@ def test_public_training_replays_with_all_its_ranks(traces, train, ranks):
     assert not report["synthetic"]
     assert report["clairvoyant"]["slowdown"] <= 0.01
     assert report["predictive"]["slowdown"] < report["coexec"]["slowdown"]
+
+
+@pytest.mark.parametrize("train", ["ddp-a100", "ddp-mi300x", "allreduce-v100", "recsys-16gpu-a100"])
+def test_analyze_promises_about_what_replay_gives(traces, train):
+    folder = traces / "training" / train
+    filler = traces / "inference/vit-h100"
+    given = replay("--train", folder, "--offline", filler, "--policy", "predictive")["predictive"]
+    assert 0.5 < analyze(folder)["verdict"]["net_share"] / given["offline_share"] < 2
 
 
 def test_every_public_filler_runs_at_its_own_speed_on_a_nearly_idle_device(traces, tmp_path):

@@ -9,6 +9,8 @@ constexpr duration marker_spacing = 100us;
 constexpr duration recheck = 50us;
 /// How far one filler may get ahead of another that waits, and how much a latecomer may catch up.
 constexpr duration turn_length = 2ms;
+/// A filler that waits for its turn keeps its place though it wakes this late.
+constexpr duration late_wake_up = 2ms;
 constexpr duration longest_backlog = 10s;
 
 bool is_at_least(std::uint32_t number, std::uint32_t other) noexcept {
@@ -51,6 +53,8 @@ verdict barrier::ask_predictive(const device_view& device, const launch_request&
                                 time_point now) noexcept {
   if (own_.price.get() != device.terms.price) own_.price.set(device.terms.price);
   if (!awaits_marker()) settle(device);
+  // It keeps its place only for the moment in which its next launch may follow this one.
+  own_.contending_until.set(std::min(own_.contending_until.get(), now + in_flight_limit));
   time_point start = std::max(now, own_.busy_until.get());
   for (const filler_state* peer : device.peers) {
     const time_point busy_until = peer->busy_until.get();
@@ -76,7 +80,7 @@ verdict barrier::ask_predictive(const device_view& device, const launch_request&
     return answer;
   }
   if (const time_point turn = turn_at(device, start, now); turn > now) {
-    own_.contending_until.set(turn + in_flight_limit);
+    own_.contending_until.set(turn + late_wake_up);
     return {.retry_at = turn};
   }
 

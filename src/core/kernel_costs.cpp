@@ -48,7 +48,7 @@ void kernel_costs::add(entry& known, duration took) const noexcept {
   auto sorted = samples;
   const std::size_t count = std::min<std::size_t>(index + 1, samples.size());
   const auto rank = static_cast<std::size_t>(quantile_ * static_cast<double>(count - 1));
-  std::sort(sorted.begin(), sorted.begin() + count);
+  std::partial_sort(sorted.begin(), sorted.begin() + count, sorted.begin() + count);
   float cost = sorted[rank];
   // Timings that lie far apart each hold part of another process's turn. Taken at face value, they
   // would keep the kernel out of the places where it could be timed cleanly.

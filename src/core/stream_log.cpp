@@ -7,6 +7,11 @@
 #include "core/monitor.hpp"
 
 namespace specinf {
+namespace {
+
+constexpr duration record_spacing = 10ms;
+
+}  // namespace
 
 stream_log::stream_log(monitor& device, const std::atomic<std::uint32_t>& word)
     : device_(device), word_(word) {}
@@ -19,8 +24,12 @@ bool stream_log::ignores(const stream_work& work) const noexcept {
 
 stream_log::marker_number stream_log::before(const stream_work& work, time_point now) noexcept {
   if (work.kind == work_kind::record && unmarked_ == work_kind::compute) {
-    // A side stream may never launch again, and its unmarked tail would hide every bubble.
-    return device_.busiest_.load(std::memory_order_relaxed) != this ? mark() : std::nullopt;
+    // The stream may never launch again, and its unmarked tail would hide every bubble. That is
+    // less likely of the busiest one, which may record hundreds of events in a step.
+    const bool busiest = device_.busiest_.load(std::memory_order_relaxed) == this;
+    if (busiest && now - record_marked_at_ < record_spacing) return std::nullopt;
+    record_marked_at_ = now;
+    return mark();
   }
   if (ignores(work)) {
     ignored_wait_ |= work.kind == work_kind::wait;

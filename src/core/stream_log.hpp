@@ -84,6 +84,7 @@ class stream_log {
   bool was_drained_ = false;
   bool ignored_wait_ = false;
   time_point enqueued_at_{};
+  time_point record_marked_at_{};
   std::uint64_t marked_position_ = 0;
 
   /// More markers than the driver's queue holds launches. When it is full, work goes unmarked.

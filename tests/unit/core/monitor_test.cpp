@@ -179,6 +179,16 @@ TEST(monitor, counts_unmarked_work_as_running_until_a_host_wait_proves_it_done) 
   EXPECT_TRUE(watcher.poll(origin + 2min, {}).offered);
 }
 
+TEST(monitor, marks_the_busiest_stream_when_it_hands_over_to_another) {
+  gpu device;
+  for (int i = 0; i < 200; ++i) device.enqueue(work_kind::compute, i % 4, 10us);
+  device.run_until(origin + 20ms);
+  ASSERT_FALSE(device.is_offered()) << "its tail has no marker";
+  device.enqueue(work_kind::record, 0, 0ns);
+  device.run_until(origin + 25ms);
+  EXPECT_TRUE(device.is_offered());
+}
+
 TEST(monitor, offers_nothing_while_a_second_stream_computes) {
   gpu device;
   std::atomic<std::uint32_t> word{0};

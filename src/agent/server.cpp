@@ -77,6 +77,7 @@ class server {
 
   void serve(duration at_most) {
     std::vector<pollfd> watched;
+    watched.reserve(connections_.size() + 1);
     for (const auto& [number, each] : connections_) watched.push_back({number, POLLIN, 0});
     if (accepting_) watched.push_back({listener_.get(), POLLIN, 0});
     accepting_ = true;

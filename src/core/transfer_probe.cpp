@@ -15,7 +15,8 @@ constexpr float memory = 2000;
 constexpr double least_price = 6;
 /// A site with fewer filled occurrences in memory is tried again.
 constexpr float least_trials = 3;
-constexpr float most_trials = 100;
+/// An occurrence in so many reaches up to three notches further, where that may yet be harmless.
+constexpr std::uint32_t explore_one_in = 4;
 constexpr int trial_reach = 5;
 constexpr float assumed_noise = 0.05F;
 
@@ -38,7 +39,9 @@ duration transfer_probe::next_reach(duration usual, duration least, duration str
   }
   reach_ = 0;
   if (least >= scaled(unit_, 0.6)) return 0ns;
-  const std::uint32_t one_in = ++occurrences_ < 20 ? 3 : occurrences_ < 250 ? 4 : 12;
+  // Short sites are many and noisy beside the budget, so they are compared closely for longer.
+  const bool young = ++occurrences_ < 250 && unit_ * occurrences_ < 2500ms;
+  const std::uint32_t one_in = occurrences_ < 12 ? 3 : young ? 4 : 12;
   // By a hash, so that the withheld occurrences cannot fall in step with the training's own cycles.
   if (occurrences_ <= first_withheld || mixed(occurrences_, 0) % one_in == 0) return 0ns;
 
@@ -46,20 +49,24 @@ duration transfer_probe::next_reach(duration usual, duration least, duration str
     return std::max(static_cast<int>(std::ceil(share_of(span, unit_) * notches)), 1);
   };
   const int first = notches_in(least);
-  const float trials = std::accumulate(weight_.begin() + 1, weight_.end(), 0.0F);
-  // A few unlucky trials must not rule a site out.
-  const float more = hopeful_ ? std::min(static_cast<float>(occurrences_) / 4, most_trials) : 0;
-  if (trials < least_trials + more) {
-    reach_ = std::max(first, trial_reach);
-  } else {
-    const auto dearness = static_cast<float>(std::max(price, least_price));
-    float best = 0;
-    for (int reach = first; reach <= notches; reach += notches_in(stride)) {
-      const float value = static_cast<float>(reach) / notches - dearness * expected_growth_[reach];
-      if (value <= best) continue;
-      best = value;
-      reach_ = reach;
+  const auto dearness = static_cast<float>(std::max(price, least_price));
+  const auto best_reach = [&](const by_reach& growth, int last) {
+    int best = 0;
+    float best_value = 0;
+    for (int reach = first; reach <= std::min(last, notches); reach += notches_in(stride)) {
+      const float value = static_cast<float>(reach) / notches - dearness * growth[reach];
+      if (value <= best_value) continue;
+      best_value = value;
+      best = reach;
     }
+    return best;
+  };
+  reach_ = best_reach(expected_growth_, notches);
+  if (std::accumulate(weight_.begin() + 1, weight_.end(), 0.0F) < least_trials) {
+    reach_ = std::max(first, trial_reach);
+  } else if (mixed(occurrences_, 1) % explore_one_in == 0) {
+    // A few unlucky lengths must not rule a reach out for good.
+    reach_ = best_reach(least_growth_, std::max(reach_ + 3, first));
   }
   return unit_ * reach_ / notches;
 }
@@ -137,7 +144,7 @@ void transfer_probe::fit() noexcept {
     const float doubt =
         std::sqrt(std::max(squared_growths[reach] / all_odds - growth * growth, 0.0F));
     expected_growth_[reach] = growth + caution * doubt;
-    if (reach == trial_reach) hopeful_ = (growth - 3 * doubt) * least_price * notches < trial_reach;
+    least_growth_[reach] = std::max(growth - 2 * doubt, 0.0F);
   }
 }
 

@@ -33,8 +33,7 @@ class transfer_probe {
   duration unit_{};
   std::uint32_t occurrences_ = 0;
   int reach_ = 0;
-  bool hopeful_ = true;  ///< A short reach may yet turn out to be harmless.
-  by_reach weight_{}, sum_{}, expected_growth_{};
+  by_reach weight_{}, sum_{}, expected_growth_{}, least_growth_{};
   float squares_ = 0;  ///< Of lengths about the mean at their reach.
   float freedom_ = 0;
 };

@@ -25,7 +25,7 @@ std::string event(const std::string& category, const std::string& name, int star
          std::to_string(start) + R"(,"dur":)" + std::to_string(length) + "," + rest + "},";
 }
 
-const std::string gpu_trace = R"({"traceEvents": [
+constexpr std::string_view gpu_trace = R"({"traceEvents": [
   {"ph": "X", "cat": "kernel", "name": "RCCL_sum", "pid": 1, "tid": "stream 20",
    "ts": 1712195495519699.048, "dur": 2, "args": {"correlation": 6}},
   {"args": {"name": "not this", "inner": {"stream": 1}, "stream": 7, "correlation": 5,
@@ -63,7 +63,7 @@ TEST(decimals, keep_every_nanosecond) {
 }
 
 TEST(reader, joins_the_busiest_devices_events_to_the_host) {
-  const trace rank = read_text(gpu_trace).at(0);
+  const trace rank = read_text(std::string{gpu_trace}).at(0);
   ASSERT_EQ(rank.events.size(), 3U);
   const device_event expected{.length = 1500ns,
                               .launch = -3us,
@@ -96,7 +96,7 @@ TEST(reader, joins_the_busiest_devices_events_to_the_host) {
 TEST(reader, calls_every_prefix_of_a_trace_truncated) {
   for (std::size_t size = 1; size < gpu_trace.size(); ++size) {
     try {
-      std::ignore = read_text(gpu_trace.substr(0, size));
+      std::ignore = read_text(std::string{gpu_trace.substr(0, size)});
       FAIL() << "accepted " << size << " bytes";
     } catch (const input_error& error) {
       const std::string wanted = "byte " + std::to_string(size) + ": it is truncated";

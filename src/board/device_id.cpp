@@ -44,10 +44,10 @@ std::optional<device_id> cores_named(std::string_view text) noexcept {
 std::optional<device_id> gpu_named(std::string_view text) noexcept {
   device_id gpu = device_id::any_gpu();
   for (std::size_t i = 0; i < uuid_size; ++i) {
-    if ((dash_before(i) && !skip(text, "-")) || text.size() < 2 ||
-        std::from_chars(text.data(), text.data() + 2, gpu.bits[i], 16).ptr != text.data() + 2) {
-      return std::nullopt;
-    }
+    if (dash_before(i) && !skip(text, "-")) return std::nullopt;
+    const std::string_view pair = text.substr(0, 2);
+    const auto read = std::from_chars(pair.data(), pair.data() + pair.size(), gpu.bits[i], 16);
+    if (read.ptr - pair.data() != 2) return std::nullopt;
     text.remove_prefix(2);
   }
   return text.empty() ? std::optional{gpu} : std::nullopt;

@@ -63,9 +63,9 @@ double parse_number(std::string_view text, double least, double most) {
 
 std::int64_t parse_integer(std::string_view text, std::int64_t least, std::int64_t most) {
   std::int64_t value = 0;
-  const char* const last = text.data() + text.size();
-  const auto [end, error] = std::from_chars(text.data(), last, value);
-  if (error == std::errc{} && end == last && value >= least && value <= most) return value;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error == std::errc{} && end == text.data() + text.size() && value >= least && value <= most)
+    return value;
   refuse(text, fmt::format("a whole number from {} to {}", least, most));
 }
 

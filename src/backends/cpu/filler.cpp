@@ -22,7 +22,8 @@ struct running_operator {
   time_point started{};
   std::optional<duration> processor_time_at_start;
 };
-thread_local running_operator current;
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): constinit runs no code.
+constinit thread_local running_operator current{};
 
 }  // namespace
 

@@ -41,9 +41,9 @@ TEST(tokens, are_split_among_fillers_and_lapse_when_unused) {
 
 TEST(tokens, overshoot_is_debt) {
   token_bucket bucket;
-  std::vector<int> launches;
+  std::vector<int> launches(7);
   for (int period = 0; period < 7; ++period) {
-    launches.push_back(launches_in_period(bucket, period, 900));
+    launches[period] = launches_in_period(bucket, period, 900);
   }
   EXPECT_EQ(launches, (std::vector{1, 0, 0, 1, 0, 0, 1}));
 }

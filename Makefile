@@ -20,7 +20,7 @@ BENCHMARKS := $(basename $(notdir $(shell grep -l __main__ benchmarks/*.py)))
 
 .NOTPARALLEL:
 .PHONY: help env test-env demo test lint format tidy test-from-source gpu-check bench wheel clean \
-  build-packages test-packages
+  build-packages test-packages test-system test-long
 
 help:
 	@echo "make demo       set up, then run the example job"
@@ -28,7 +28,7 @@ help:
 	@echo "make env        set up only: $(BIN)/specinf, and $(BIN)/python with PyTorch"
 	@echo "make gpu-check  check specinf against this machine's GPU and driver"
 	@echo "make bench      run every benchmark; one alone: $(addprefix bench-,$(BENCHMARKS))"
-	@echo "also: lint, format, tidy, test-from-source, wheel, clean"
+	@echo "also: lint, format, tidy, test-system, test-long, test-from-source, wheel, clean"
 
 build-packages test-packages: %-packages:
 	@scripts/install-packages $*
@@ -46,8 +46,8 @@ $(BUILD)/build.ninja: | build-packages
 	$(PIP_IN_PLACE) install $(if $(wildcard $@),-q) --no-build-isolation '.[demo]'
 	@touch $@
 
-.venv/.test-tools: pyproject.toml | .venv/.installed
-	$(PIP_IN_PLACE) install -q --no-build-isolation '.[test]'
+.venv/.%-tools: pyproject.toml | .venv/.installed
+	$(PIP_IN_PLACE) install -q --no-build-isolation '.[$*]'
 	@touch $@
 
 env: .venv/.installed
@@ -62,6 +62,13 @@ demo: env
 test: test-env lint
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error
 	$(BIN)/python -m pytest --durations=10 $(ARGS)
+
+test-system: test-env .venv/.system-tools
+	@scripts/install-packages system
+	$(BIN)/python -m pytest -m system --durations=10 $(ARGS)
+
+test-long: test-env
+	$(BIN)/python -m pytest -m long --durations=10 $(ARGS)
 
 test-from-source: test-env
 	$(BIN)/python -m pytest -m recompiles

@@ -1,0 +1,33 @@
+#include "core/device_outlook.hpp"
+
+#include <algorithm>
+
+namespace specinf {
+
+duration device_outlook::supply_at(time_point when) const noexcept {
+  const point* const first = points.data();
+  const point* const after = std::partition_point(
+      first, first + count, [when](const point& each) { return each.at <= when; });
+  if (after == first) return first->supply;
+  const point& before = after[-1];
+  if (after == first + count) return before.supply + scaled(when - before.at, later_share);
+  return before.supply +
+         scaled(after->supply - before.supply, share_of(when - before.at, after->at - before.at));
+}
+
+time_point device_outlook::time_of(duration supply) const noexcept {
+  const point* const first = points.data();
+  const point* const after = std::partition_point(
+      first, first + count, [supply](const point& each) { return each.supply < supply; });
+  if (after == first) return first->at;
+  const point& before = after[-1];
+  const duration lacking = supply - before.supply;
+  if (after != first + count) {
+    return before.at +
+           scaled(after->at - before.at, share_of(lacking, after->supply - before.supply));
+  }
+  if (seconds_of(lacking) >= later_share * seconds_of(never - before.at)) return never;
+  return before.at + scaled(lacking, 1 / later_share);
+}
+
+}  // namespace specinf

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstdint>
+#include <list>
+#include <map>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "core/device_outlook.hpp"
+#include "core/work_model.hpp"
+
+namespace specinf {
+
+/// The caller numbers both. No two requests that the dispatcher knows may share a number.
+using request_id = std::uint64_t;
+using replica_id = std::size_t;
+
+enum class dispatch_rule : std::uint8_t {
+  finish,       ///< To the replica that is expected to finish it first, once that has a window.
+  round_robin,  ///< To each replica in turn, whatever its device is doing. A baseline.
+};
+
+struct dispatch_settings {
+  dispatch_rule rule = dispatch_rule::finish;
+  std::size_t concurrency = 8;  ///< The most requests that one replica has at a time.
+  /// The most time from arrival to the answer's end, or to a stream's first token.
+  std::optional<duration> objective;
+  /// A request is handed over this long before a window, for the server to parse and prepare it.
+  duration lead = 5ms;
+};
+
+/// Keeps requests waiting, oldest first, and says when to send which to which replica. For one
+/// thread at a time. Call `decide` after any other call, and again at the time that it names.
+class dispatcher {
+ public:
+  struct sending {
+    request_id request;
+    replica_id replica;
+  };
+  /// It would miss the objective, and the dispatcher has forgotten it.
+  struct refusal {
+    request_id request;
+    duration retry_after;  ///< When a request is next expected to be taken: from 0 to 60 s.
+  };
+  struct decisions {
+    std::vector<sending> send;
+    std::vector<refusal> turn_away;  ///< Of those that were waiting: the outlook has worsened.
+    time_point next = never;         ///< `never` when nothing waits for a window or a deadline.
+  };
+
+  explicit dispatcher(const dispatch_settings& chosen) : chosen_(chosen) {}
+
+  /// The replica is ready. Its device is taken to be always free until `set_outlook`.
+  void add_replica(replica_id id);
+  /// It gets no more requests. Those that it has stay known until `finish`, `cancel` or `put_back`.
+  void remove_replica(replica_id id);
+  /// Keep it fresh to a few milliseconds while any request waits or is being served.
+  void set_outlook(replica_id id, const device_outlook& outlook);
+
+  /// Nothing if the request now waits, which without an objective it always does.
+  [[nodiscard]] std::optional<refusal> arrive(request_id id, bool streams, time_point now);
+  /// The result is valid until the next `decide`; other calls leave it alone.
+  [[nodiscard]] const decisions& decide(time_point now);
+
+  // Each of these ignores a request that it does not know.
+  /// The first part of an answer's body has come. Later calls are ignored.
+  void first_token(request_id id, time_point now);
+  /// A good answer is complete, and its time is learned.
+  void finish(request_id id, time_point now);
+  /// Forgets a request, waiting or sent, and learns nothing: the client left, or the answer failed.
+  void cancel(request_id id);
+  /// A request that was to be sent has reached no replica, and waits again at the front.
+  void put_back(request_id id);
+
+  [[nodiscard]] std::size_t waiting() const noexcept { return queue_.size(); }
+  [[nodiscard]] std::size_t in_flight(replica_id id) const;
+
+ private:
+  /// How late answers have been, against the time that was expected when they were sent.
+  class lateness {
+   public:
+    void add(duration late);
+    /// What all but one in some hundreds stay within.
+    [[nodiscard]] duration margin() const noexcept { return margin_; }
+    void relax() noexcept { margin_ /= 2; }
+
+   private:
+    duration margin_{};
+  };
+
+  struct slot {
+    request_id request;
+    duration free_at;  ///< On the device's supply clock.
+  };
+  struct replica {
+    device_outlook outlook;
+    work_model whole, to_first_token;
+    std::vector<slot> slots;
+    std::list<request_id> own_queue;
+    std::vector<duration> planned;  ///< A heap of the supplies at which its slots come free.
+    time_point last_sent{};
+    duration trial_after = 1s;
+  };
+  struct request {
+    time_point arrived;
+    bool streams = false;
+    bool is_trial = false;
+    bool answered = false;
+    std::optional<replica_id> holder;
+    std::list<request_id>::iterator place;  ///< While it waits.
+    std::size_t ahead = 0;
+    time_point sent{}, expected{};
+    duration supply_when_sent{};
+  };
+
+  void send(request_id id, replica_id to, time_point now);
+  void release(request_id id, request& leaving);
+
+  dispatch_settings chosen_;
+  std::map<replica_id, replica> replicas_;
+  std::unordered_map<request_id, request> requests_;
+  std::list<request_id> queue_;
+  decisions decided_;
+};
+
+}  // namespace specinf

@@ -90,9 +90,11 @@ void group_witness::end() {
 bool group_witness::also_got(int number) {
   // Linux signals a group's youngest process first, so the witness has it by now.
   if (const std::uint64_t piled = pid_ ? signal_masks{*pid_}.pending : 0; piled != 0) {
-    seen_ |= piled;
     const int spent = *pid_;
     start();
+    // What came while the witnesses changed over reached only the old one.
+    const std::uint64_t until_now = signal_masks{spent}.pending;
+    seen_ |= piled | (until_now & ~(pid_ ? signal_masks{*pid_}.pending : 0));
     kill_child(spent);
   }
   const bool seen = (seen_ & signal_masks::bit(number)) != 0;

@@ -64,11 +64,24 @@ std::string why_held(const node& known, const tenant& trainer, const tenant& fil
              : "The bubbles are too short or too irregular to fill within the limit.";
 }
 
+finding paused() { return {"paused", "Filling is paused. 'specinf resume' restarts it."}; }
+
 finding with_trainer(const node& known, const device_state& device, time_point now) {
   for (const tenant* trainer : device.trainers) {
     if (trainer->board->stepped_aside.get() == 0) continue;
     return {"stepped_aside",
             "The trainer stepped aside, so nothing fills it: " + text_on(trainer->board->remark)};
+  }
+  if (known.paused()) return paused();
+  for (const tenant* trainer : device.trainers) {
+    if (trainer->hello.chosen.dry_run) {
+      return {"dry_run", "Training runs with --dry-run: its bubbles are measured, and not filled."};
+    }
+    if (trainer->steered.paused) {
+      return {"paused",
+              "Filling is paused through the job's --record folder. 'specinf resume DIR' "
+              "restarts it."};
+    }
   }
   if (const claim* waiting = known.unattached_claim(device.id)) {
     return not_attached(*waiting, device.id);
@@ -94,6 +107,7 @@ finding with_trainer(const node& known, const device_state& device, time_point n
 }
 
 finding without_trainer(const node& known, const device_state& device) {
+  if (known.paused()) return paused();
   if (const claim* waiting = known.unattached_claim(device.id)) {
     return not_attached(*waiting, device.id);
   }

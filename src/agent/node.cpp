@@ -177,6 +177,15 @@ const claim* node::unattached_claim(const device_id& device) const {
   return nullptr;
 }
 
+void node::follow_steering(const std::filesystem::path& folder) {
+  paused_ = steering_files{folder}.read().paused;
+  for (auto& [socket, member] : tenants_) {
+    if (!member.is_trainer()) continue;
+    member.steered = steering_files{folder, member.hello.job}.read();
+    member.steered.paused |= paused_;
+  }
+}
+
 void node::update(time_point now) {
   for (auto& [socket, member] : tenants_) {
     follow_activity(member, now);
@@ -215,7 +224,8 @@ orders node::orders_for(tenant& filler, time_point now) const {
   filler.met_trainer |= !filler.trainers.empty() || filler.hello.standalone != 0;
 
   if (lifted) return {gate::open};
-  if (unattached_claim(filler.hello.device) != nullptr || filler.trainers.size() > max_tenants) {
+  if (paused_ || unattached_claim(filler.hello.device) != nullptr ||
+      filler.trainers.size() > max_tenants) {
     return {gate::closed};
   }
   if (filler.trainers.empty()) {
@@ -225,7 +235,7 @@ orders node::orders_for(tenant& filler, time_point now) const {
   orders next{.mode = gate::by_windows, .roster = filler.roster};
   for (const int socket : filler.trainers) {
     const tenant& trainer = tenants_.at(socket);
-    if (trainer.board->stepped_aside.get() != 0) return {gate::closed};
+    if (trainer.board->stepped_aside.get() != 0 || trainer.withheld()) return {gate::closed};
     const grant terms = trainer.keeper->grant_for(filler.board->filler);
     const bool first = socket == filler.trainers.front();
     if (first || trainer.hello.chosen.rule < next.chosen.rule) next.chosen = trainer.hello.chosen;

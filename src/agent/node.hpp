@@ -7,6 +7,7 @@
 
 #include "agent/claims.hpp"
 #include "agent/command_wire.hpp"
+#include "agent/steering.hpp"
 #include "board/sealed_memory.hpp"
 #include "core/guard.hpp"
 
@@ -35,8 +36,9 @@ struct tenant {
   std::uint64_t roster = 0;
   bool roster_sent = false;
 
-  std::optional<guard> keeper;  ///< A trainer's.
-  gate mode = gate::closed;     ///< A filler's, as are the next two.
+  std::optional<guard> keeper;  ///< A trainer's, as is the next.
+  steering steered;
+  gate mode = gate::closed;  ///< A filler's, as are the next two.
   bool met_trainer = false;
   duration charged_seen{};
 
@@ -44,6 +46,9 @@ struct tenant {
   std::uint64_t launches = 0;
   time_point filled_at{};  ///< A filler's last launch beside a trainer.
 
+  /// Whether a trainer's user keeps all filling away from it.
+  [[nodiscard]] bool withheld() const noexcept { return steered.paused || hello.chosen.dry_run; }
+  [[nodiscard]] double limit() const { return steered.limit.value_or(hello.chosen.max_slowdown); }
   [[nodiscard]] bool is_trainer() const noexcept { return hello.part == role::trainer; }
 };
 
@@ -68,10 +73,13 @@ class node {
                                           time_point now);
   void remove(int socket, time_point now);
   void set_claims(std::vector<claim> claims) { claims_ = std::move(claims); }
+  /// Takes in what operators have asked for in the run-time folder.
+  void follow_steering(const std::filesystem::path& folder);
   /// Runs the guards, and gives each tenant its roster and orders.
   void update(time_point now);
 
   [[nodiscard]] bool empty() const { return tenants_.empty() && jobs_.empty() && claims_.empty(); }
+  [[nodiscard]] bool paused() const { return paused_; }
   [[nodiscard]] const std::map<int, tenant>& tenants() const { return tenants_; }
   [[nodiscard]] const std::map<int, filler_job>& jobs() const { return jobs_; }
   [[nodiscard]] const std::vector<claim>& claims() const { return claims_; }
@@ -84,6 +92,7 @@ class node {
   [[nodiscard]] orders orders_for(tenant& filler, time_point now) const;
 
   time_point started_;
+  bool paused_ = false;
   std::map<int, tenant> tenants_;
   std::map<int, filler_job> jobs_;
   std::vector<claim> claims_;

@@ -35,6 +35,7 @@ class server {
       if (now >= next_update || changed_) {
         if (!keep_listening()) return;
         node_.set_claims(live_claims(folder_));
+        node_.follow_steering(folder_);
         node_.update(now);
         next_update = now + guard::period;
         changed_ = false;
@@ -141,6 +142,7 @@ class server {
   bool send_status(int socket, time_point now) {
     // `train` asks right after it has claimed, so its claim holds before its command starts.
     node_.set_claims(live_claims(folder_));
+    node_.follow_steering(folder_);
     node_.update(now);
     const std::string document = status_document(node_, now);
     const descriptor file{::memfd_create("specinf-status", MFD_CLOEXEC)};

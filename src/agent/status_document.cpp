@@ -36,7 +36,7 @@ json describe(const device_state& device, time_point now) {
     entry["bubble_share"] = trainer.share.value();
     entry["policy"] = name_of(chosen.rule);
     if (chosen.rule == policy::predictive) {
-      entry["max_slowdown"] = chosen.max_slowdown;
+      entry["max_slowdown"] = trainer.limit();
       entry["charged_slowdown"] = trainer.keeper->charged_share();
     }
   }
@@ -61,6 +61,7 @@ json describe(const job_report_message& job) {
 std::string status_document(const node& known, time_point now) {
   json document{{"version", 1},
                 {"agent_pid", ::getpid()},
+                {"paused", known.paused()},
                 {"devices", json::array()},
                 {"jobs", json::array()}};
   for (const device_state& device : device_states(known, now)) {

@@ -43,6 +43,7 @@ settings settings_from_environment(const sharing_costs& costs) noexcept {
   if (const auto cost = read_number<double>(variable::switch_cost); cost >= 0 && cost <= 1e6) {
     chosen.costs.switch_cost = scaled(1us, *cost);
   }
+  chosen.dry_run = text_of(variable::dry_run) == "1";
   return chosen;
 }
 

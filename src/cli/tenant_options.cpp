@@ -68,7 +68,7 @@ std::vector<option> trainer_options(train_options& target) {
       {"--control-share", "SHARE", "Time in which filling pauses: only 0 in this version",
        check_control_share},
       unavailable("--control-slot", "TIME", "there are no control slots"),
-      unavailable("--dry-run", "", "with no filler started, 'specinf status' shows the bubbles"),
+      flag("--dry-run", "Measure the bubbles, and fill nothing", target.chosen.dry_run),
       unavailable("--record", "DIR", "'specinf status --json' gives the present figures"),
   };
 }

@@ -64,6 +64,7 @@ struct settings {
   double max_slowdown = 0.01;
   sharing_costs costs = time_slicing();
   token_settings tokens{};
+  bool dry_run = false;  ///< Bubbles are measured, and never filled.
 };
 
 }  // namespace specinf

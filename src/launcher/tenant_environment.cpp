@@ -132,7 +132,7 @@ environment_changes without_specinf() {
   environment_changes changes;
   for (const char* name :
        {variable::role, variable::device, variable::job, variable::policy, variable::max_slowdown,
-        variable::switch_cost, variable::pin, variable::standalone}) {
+        variable::switch_cost, variable::dry_run, variable::pin, variable::standalone}) {
     if (std::getenv(name) != nullptr) changes[name] = std::nullopt;
   }
   for (const search_path& path : {preloads, library_path, python_path}) {
@@ -146,6 +146,7 @@ environment_changes trainer_environment(const tenancy& where, const train_option
   environment_changes changes = tenant_environment(where, "trainer", options.pin);
   changes[variable::policy] = name_of(options.chosen.rule);
   changes[variable::max_slowdown] = shortest_text(options.chosen.max_slowdown);
+  if (options.chosen.dry_run) changes[variable::dry_run] = "1";
   if (options.switch_cost) {
     changes[variable::switch_cost] =
         std::to_string(std::chrono::ceil<std::chrono::microseconds>(*options.switch_cost).count());

@@ -177,7 +177,6 @@ def test_with_no_driver_training_runs_and_a_filler_does_not(node):
         ("train --control-share 10%", "not available"),
         ("train --control-slot 2s", "not available"),
         ("train --sharing mps", "not available"),
-        ("train --dry-run", "not available"),
         ("train --record here", "not available"),
         ("offline --memory 8GiB", "not available"),
         ("offline --restart", "not available"),

@@ -7,6 +7,17 @@
 namespace specinf {
 namespace {
 
+TEST(units, sizes_need_a_unit) {
+  EXPECT_EQ(parse_size("1.5GiB"), 3ULL << 29);
+  EXPECT_EQ(parse_size("8G"), parse_size("8 Gi"));
+  EXPECT_EQ(parse_size("2GB"), 2'000'000'000);
+  for (const char* bad : {"", "8", "0GiB", "-1GiB", "nanGiB", "1e9TiB", "8 gigs"}) {
+    EXPECT_THROW((void)parse_size(bad), input_error) << bad;
+  }
+  EXPECT_EQ(format_size(3ULL << 29), "1.50 GiB");
+  EXPECT_EQ(format_size(512 << 20), "512 MiB");
+}
+
 TEST(units, a_share_is_a_percentage_or_a_fraction) {
   EXPECT_DOUBLE_EQ(parse_share("1%"), 0.01);
   EXPECT_DOUBLE_EQ(parse_share("0.5 %"), 0.005);

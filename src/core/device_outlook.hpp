@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <cstddef>
+#include <span>
 
 #include "core/time.hpp"
 
@@ -26,5 +26,9 @@ struct device_outlook {
   /// When the clock first reads `supply`, or `never`.
   [[nodiscard]] time_point time_of(duration supply) const noexcept;
 };
+
+/// The reading of such a clock at `when`, from one or more points.
+[[nodiscard]] duration supply_along(std::span<const device_outlook::point> points,
+                                    double later_share, time_point when) noexcept;
 
 }  // namespace specinf

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "core/caution.hpp"
 #include "core/device_outlook.hpp"
 #include "core/work_model.hpp"
 
@@ -73,21 +74,11 @@ class dispatcher {
   /// A request that was to be sent has reached no replica, and waits again at the front.
   void put_back(request_id id);
 
-  [[nodiscard]] std::size_t waiting() const noexcept { return queue_.size(); }
+  [[nodiscard]] std::size_t waiting() const noexcept { return waiting_; }
   [[nodiscard]] std::size_t in_flight(replica_id id) const;
 
  private:
-  /// How late answers have been, against the time that was expected when they were sent.
-  class lateness {
-   public:
-    void add(duration late);
-    /// What all but one in some hundreds stay within.
-    [[nodiscard]] duration margin() const noexcept { return margin_; }
-    void relax() noexcept { margin_ /= 2; }
-
-   private:
-    duration margin_{};
-  };
+  using line = std::list<request_id>;
 
   struct slot {
     request_id request;
@@ -96,31 +87,59 @@ class dispatcher {
   struct replica {
     device_outlook outlook;
     work_model whole, to_first_token;
-    std::vector<slot> slots;
-    std::list<request_id> own_queue;
-    std::vector<duration> planned;  ///< A heap of the supplies at which its slots come free.
-    time_point last_sent{};
-    duration trial_after = 1s;
+    std::vector<slot> slots;  ///< Those in use.
+    line own_queue;           ///< For `round_robin`.
+    // Set by `plan_afresh`.
+    duration supply{};
+    std::vector<duration> planned;  ///< When each slot that is used or promised is free, ascending.
   };
   struct request {
     time_point arrived;
     bool streams = false;
     bool is_trial = false;
     bool answered = false;
+    line* waits_in = nullptr;
+    line::iterator place;
+    // Once it is sent.
     std::optional<replica_id> holder;
-    std::list<request_id>::iterator place;  ///< While it waits.
     std::size_t ahead = 0;
-    time_point sent{}, expected{};
+    time_point sent{};
     duration supply_when_sent{};
   };
+  /// A request's prospects on one replica, behind all that is planned there.
+  struct prospect {
+    replica_id where = 0;
+    bool misses = true;
+    time_point finish = never;
+    duration free_at{};
+  };
 
+  void plan_afresh(time_point now);
+  [[nodiscard]] duration work_on(const replica& server, bool first_token, std::size_t ahead) const;
+  [[nodiscard]] duration supply_due(const replica& server, time_point arrived, double care) const;
+  [[nodiscard]] prospect prospect_on(replica_id id, const replica& server,
+                                     const request& asked) const;
+  [[nodiscard]] std::size_t capacity(bool streams, time_point arrival, time_point start) const;
+  [[nodiscard]] duration retry_after(bool streams, time_point now) const;
+  [[nodiscard]] bool is_time_for_trial(time_point now) const;
+  [[nodiscard]] bool can_take(const replica& server, time_point now) const;
+
+  void dispatch_by_finish(time_point now);
+  void dispatch_in_turn(time_point now);
   void send(request_id id, replica_id to, time_point now);
+  void turn_away(request_id id, time_point now);
+  void learn(const request& served, work_model replica::*model, time_point now);
+  void judge(request& served, time_point now);
+  void enqueue(request_id id, request& asked, line::iterator before);
   void release(request_id id, request& leaving);
 
   dispatch_settings chosen_;
   std::map<replica_id, replica> replicas_;
   std::unordered_map<request_id, request> requests_;
-  std::list<request_id> queue_;
+  line queue_;
+  std::size_t waiting_ = 0;
+  replica_id next_in_turn_ = 0;
+  caution caution_;
   decisions decided_;
 };
 

@@ -51,6 +51,7 @@ struct trainer_state {
   shared<duration> bubble_time;     ///< Of the bubbles that have ended.
   shared<time_point> bubble_since;  ///< Zero while computing.
   shared<duration> charged;         ///< Delays that only the trainer can see.
+  shared<duration> supply;          ///< The `supply_in` all windows that have closed.
 };
 
 struct filler_state {
@@ -60,6 +61,8 @@ struct filler_state {
   shared<double> price;                       ///< That it was granted when it last wanted a window.
   shared<duration> held_cost;                 ///< Of the last launch that had to wait for a window.
   shared<duration> turn;                      ///< Its place in the fair share: the lowest is next.
+  shared<bool> online;                        ///< It serves requests, and goes before the others,
+  shared<time_point> urgent_until;            ///< which launch nothing until then.
 
   alignas(64) shared<std::uint64_t> launches;
   shared<duration> worked;   ///< Device time, from learned durations.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/supply_forecast.hpp"
+
 namespace specinf {
 
 window_keeper::window_keeper(trainer_state& state, const sharing_costs& costs)
@@ -30,6 +32,7 @@ void window_keeper::close(time_point at, wait_kind ended_as, const filling& fill
   state_.epoch.fetch_add(1);
   at = std::max(at, window_.opened);
   state_.closed_at[window_.number % state_.closed_at.size()].set(at);
+  state_.supply.add(supply_in(window_, at - window_.opened));
   state_.last_closed.set(window_.number);
   state_.charged.add(predictor_.learn(at, ended_as, fillers));
   open_ = false;

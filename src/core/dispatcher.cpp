@@ -67,8 +67,8 @@ duration dispatcher::work_on(const replica& server, bool first_token, std::size_
 }
 
 duration dispatcher::supply_due(const replica& server, time_point arrived, double care) const {
-  return server.outlook.supply_at(
-      arrived + scaled(chosen_.objective.value_or(0ns), 1 - care * time_in_hand));
+  return server.outlook.supply_at(arrived +
+                                  scaled(chosen_.objective.value_or(0ns), 1 - care * time_in_hand));
 }
 
 dispatcher::prospect dispatcher::prospect_on(replica_id id, const replica& server,
@@ -267,7 +267,8 @@ void dispatcher::learn(const request& served, work_model replica::*model, time_p
 void dispatcher::judge(request& served, time_point now) {
   if (std::exchange(served.answered, true)) return;
   if (served.streams) learn(served, &replica::to_first_token, now);
-  if (chosen_.objective) caution_.judge(now - served.arrived <= *chosen_.objective, served.is_trial);
+  if (chosen_.objective)
+    caution_.judge(now - served.arrived <= *chosen_.objective, served.is_trial);
 }
 
 void dispatcher::first_token(request_id id, time_point now) {
@@ -312,7 +313,8 @@ void dispatcher::release(request_id id, request& leaving) {
     --waiting_;
   }
   if (const std::optional<replica_id> holder = std::exchange(leaving.holder, std::nullopt)) {
-    std::erase_if(replicas_.at(*holder).slots, [id](const slot& each) { return each.request == id; });
+    std::erase_if(replicas_.at(*holder).slots,
+                  [id](const slot& each) { return each.request == id; });
   }
 }
 

@@ -19,7 +19,14 @@ struct present {
   duration open_for{}, open_supply{};
 };
 
-present read(const trainer_state& trainer, time_point now) noexcept {
+present bubbles_of(const trainer_state& trainer, time_point now) noexcept {
+  const duration ended = std::clamp(trainer.bubble_time.get(), 0ns, never.time_since_epoch());
+  const time_point since = trainer.bubble_since.get();
+  const duration open = since > time_point{} && since < now ? now - since : 0ns;
+  return {ended + open, open / 2, open / 2};
+}
+
+present windows_of(const trainer_state& trainer, time_point now) noexcept {
   // Read before the epoch, so that a window that closes meanwhile is not counted twice.
   present seen{std::clamp(trainer.supply.get(), 0ns, never.time_since_epoch())};
   window offer;
@@ -42,8 +49,9 @@ duration supply_in(const window& offer, duration elapsed) noexcept {
   return offer.quota < offer.reach ? scaled(span, share_of(offer.quota, offer.reach)) : span;
 }
 
-void supply_forecast::observe(std::span<const trainer_state* const> trainers, bool paused,
-                              time_point now) {
+void supply_forecast::observe(std::span<const trainer_state* const> trainers, policy rule,
+                              bool paused, time_point now) {
+  if (rule != policy::predictive && rule != policy::tokens) trainers = {};
   if (history_.empty()) history_.push_back({now, 0ns});
   const point last = history_.back();
   // A filler needs a window from every trainer, so it has at most what the least of them offers.
@@ -53,7 +61,8 @@ void supply_forecast::observe(std::span<const trainer_state* const> trainers, bo
   free_ = trainers.empty();
   readings_.resize(trainers.size());
   for (std::size_t i = 0; i < trainers.size(); ++i) {
-    const present seen = read(*trainers[i], now);
+    const present seen =
+        rule == policy::tokens ? bubbles_of(*trainers[i], now) : windows_of(*trainers[i], now);
     reading& known = readings_[i];
     if (known.trainer != trainers[i]) known = {trainers[i], seen.supply};
     gained = std::clamp(seen.supply - known.supply, 0ns, gained);
@@ -150,11 +159,13 @@ device_outlook supply_forecast::outlook(std::span<const filling_pause> pauses) {
   // The further ahead, the less is known, and the further apart the points lie.
   const double growth = std::pow(share_of(reach, 1ms), 1.0 / (device_outlook::most_points - 2));
   duration before{}, offered_before{};
-  for (duration span = 1ms; ahead.count < device_outlook::most_points; span = scaled(span, growth)) {
+  for (duration span = 1ms; ahead.count < device_outlook::most_points;
+       span = scaled(span, growth)) {
     const duration offered = std::max(expected_within(span, share), offered_before);
     duration resting{};
     for (const filling_pause& each : pauses) {
-      resting += std::max(std::min(each.until, now + span) - std::max(each.from, now + before), 0ns);
+      resting +=
+          std::max(std::min(each.until, now + span) - std::max(each.from, now + before), 0ns);
     }
     ahead.points[ahead.count] = {
         now + span, ahead.points[ahead.count - 1].supply +

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/device_outlook.hpp"
+#include "core/settings.hpp"
 #include "core/tenant_state.hpp"
 
 namespace specinf {
@@ -25,8 +26,10 @@ class supply_forecast {
   /// Pauses should be known this far ahead.
   static constexpr duration horizon = 8s;
 
-  /// About once a `sample_period`. With no trainer, the device is free.
-  void observe(std::span<const trainer_state* const> trainers, bool paused, time_point now);
+  /// About once a `sample_period`. With no trainer, or under a policy that knows no bubbles, the
+  /// device counts as free.
+  void observe(std::span<const trainer_state* const> trainers, policy rule, bool paused,
+               time_point now);
   /// As of the last sample. `pauses` ascend and do not overlap.
   [[nodiscard]] device_outlook outlook(std::span<const filling_pause> pauses);
 
@@ -48,7 +51,7 @@ class supply_forecast {
   duration usable_{};  ///< The same outside pauses: the outlook's clock.
   duration step_{};    ///< Zero if unknown.
   bool free_ = true;
-  duration open_for_{};  ///< How much longer the present window should last,
+  duration open_for_{};     ///< How much longer the present window should last,
   duration open_supply_{};  ///< and what it should give in that time.
   duration lag_{};
   time_point lag_found_{};

@@ -1,0 +1,68 @@
+#include "gateway/readiness.hpp"
+
+#include "board/system.hpp"
+
+namespace specinf::gateway {
+namespace {
+
+constexpr duration period_while_unreachable = 50ms;
+constexpr duration period_while_unready = 250ms;
+constexpr duration period_while_ready = 5s;
+constexpr std::size_t most_answer_bytes = std::size_t{4} << 20;
+
+/// The server has no such path, or keeps it for clients with a key.
+bool says_nothing(int status) {
+  return status / 100 == 3 || status == 401 || status == 403 || status == 404 || status == 405 ||
+         status == 501;
+}
+
+}  // namespace
+
+readiness_probe::readiness_probe(event_loop& loop, server_pool& pool, const std::string& path,
+                                 std::function<void()> changed)
+    : pool_(pool),
+      paths_(path.empty() ? std::vector<std::string>{"/v2/health/ready", "/health", "/v1/models"}
+                          : std::vector{path}),
+      changed_(std::move(changed)),
+      next_(loop, [this] {
+        if (!question_.busy()) ask();
+      }) {
+  ask();
+}
+
+void readiness_probe::doubt() {
+  if (!ready_ || doubted_) return;
+  doubted_ = true;
+  ask();
+}
+
+void readiness_probe::ask() {
+  question_.start(pool_, {.target = paths_[path_]}, most_answer_bytes,
+                  [this](const fetch::result& result) { on_result(result); });
+}
+
+void readiness_probe::on_result(const fetch::result& result) {
+  const std::optional<response>& answer = result.answer;
+  // A server that wakes from a long hold may drop a kept connection, and be none the worse.
+  second_try_ = !answer && ready_ && !second_try_;
+  if (second_try_) return ask();
+  const bool guessing = paths_.size() > 1 && answer && says_nothing(answer->status);
+  if (guessing && path_ + 1 < paths_.size()) {
+    ++path_;
+    return ask();
+  }
+  const bool ready = guessing || (answer && answer->good());
+  if (!ready) {
+    obstacle_ = answer ? "answers " + std::to_string(answer->status) + " to " + paths_[path_]
+                       : "does not answer (" + result.failure.why + ")";
+    path_ = 0;
+  }
+  const bool news = std::exchange(doubted_, false) || ready != ready_;
+  ready_ = ready;
+  next_.ring_by(clock_now() + (ready    ? period_while_ready
+                               : answer ? period_while_unready
+                                        : period_while_unreachable));
+  if (news && changed_) changed_();
+}
+
+}  // namespace specinf::gateway

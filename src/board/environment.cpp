@@ -23,6 +23,14 @@ std::optional<number> read_number(const char* name) noexcept {
                                                                   : std::nullopt;
 }
 
+/// A launcher that runs under another, as torchrun under Slurm, comes first.
+std::uint32_t ranks_of_job() noexcept {
+  for (const char* name : {"WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_NTASKS"}) {
+    if (const auto count = read_number<std::uint32_t>(name); count > 0U) return *count;
+  }
+  return 1;
+}
+
 constexpr std::string_view default_prefix = "/dev/shm/specinf-uid";
 
 }  // namespace
@@ -35,7 +43,7 @@ std::optional<role> role_from_environment(device_kind kind) noexcept {
 }
 
 settings settings_from_environment(const sharing_costs& costs) noexcept {
-  settings chosen{.costs = costs};
+  settings chosen{.ranks = ranks_of_job(), .costs = costs};
   chosen.rule = policy_named(text_of(variable::policy)).value_or(chosen.rule);
   if (const auto limit = read_number<double>(variable::max_slowdown); limit >= 0 && limit <= 1) {
     chosen.max_slowdown = *limit;

@@ -7,8 +7,6 @@
 namespace specinf {
 namespace {
 
-/// A held thread looks at its orders at least this often.
-constexpr duration longest_sleep = 50ms;
 constexpr duration pause_without_agent = 5ms;
 
 }  // namespace
@@ -71,7 +69,7 @@ filler_end::admission filler_end::admit(const launch_request& request, std::stri
     lock.unlock();
 
     use_precise_timers();
-    const duration span = std::min(answer.retry_at - now, longest_sleep);
+    const duration span = std::min(answer.retry_at - now, barrier::longest_sleep);
     if (word != nullptr) {
       futex_wait(word, answer.offers_seen, span);  // Harmless if the board is unmapped meanwhile.
     } else {

@@ -5,17 +5,11 @@
 namespace specinf {
 namespace {
 
-constexpr duration marker_spacing = 100us;
-constexpr duration recheck = 50us;
 /// How far one filler may get ahead of another that waits, and how much a latecomer may catch up.
 constexpr duration turn_length = 2ms;
 /// A filler that waits for its turn keeps its place though it wakes this late.
 constexpr duration late_wake_up = 2ms;
 constexpr duration longest_backlog = 10s;
-
-bool is_at_least(std::uint32_t number, std::uint32_t other) noexcept {
-  return static_cast<std::int32_t>(number - other) >= 0;
-}
 
 }  // namespace
 
@@ -46,13 +40,13 @@ verdict barrier::ask(const device_view& device, const launch_request& request,
 }
 
 void barrier::pass(const launch_request& request, time_point now) noexcept {
-  launch(request, std::max(now, own_.busy_until.get()));
+  account_.launch(request, std::max(now, own_.busy_until.get()));
 }
 
 verdict barrier::ask_predictive(const device_view& device, const launch_request& request,
                                 time_point now) noexcept {
   if (own_.price.get() != device.terms.price) own_.price.set(device.terms.price);
-  if (!awaits_marker()) settle(device);
+  if (!account_.awaits_marker()) account_.settle(device);
   // It keeps its place only for the moment in which its next launch may follow this one.
   own_.contending_until.set(std::min(own_.contending_until.get(), now + in_flight_limit));
   time_point start = std::max(now, own_.busy_until.get());
@@ -64,7 +58,8 @@ verdict barrier::ask_predictive(const device_view& device, const launch_request&
   // A filler that has no work on the device has to be switched to first.
   const bool returns =
       start == now && seats_[0].entered != device.trainers[0]->last_closed.get() + 1;
-  const duration switch_in = returns && has_queue_ ? device.chosen.costs.switch_cost : 0ns;
+  const duration switch_in =
+      returns && account_.has_queue() ? device.chosen.costs.switch_cost : 0ns;
 
   for (std::size_t i = 0; i < device.trainers.size(); ++i) {
     verdict answer = ask_trainer(device, i, request.cost, start + switch_in, now);
@@ -74,8 +69,9 @@ verdict barrier::ask_predictive(const device_view& device, const launch_request&
       own_.held_cost.set(request.cost);
     }
     // Look again when the work in flight should be over, to see how far it overran.
-    if (awaits_marker()) {
-      answer.retry_at = std::min(answer.retry_at, std::max(own_.busy_until.get(), now + recheck));
+    if (account_.awaits_marker()) {
+      answer.retry_at = std::min(answer.retry_at,
+                                 std::max(own_.busy_until.get(), now + overrun_account::recheck));
     }
     return answer;
   }
@@ -85,12 +81,11 @@ verdict barrier::ask_predictive(const device_view& device, const launch_request&
   }
 
   enter(device);
-  launch(request, start + switch_in);
-  switched_in_at_ = std::max(switched_in_at_, now + switch_in);
-  exposed_ = own_.busy_until.get() - now;
+  account_.launch(request, start + switch_in);
+  account_.expose(switch_in, now);
   if (!takes_turns(device)) {
     usual_exposure_ +=
-        scaled(exposed_ - usual_exposure_, std::min(1.0, share_of(request.cost, 5ms)));
+        scaled(account_.exposed() - usual_exposure_, std::min(1.0, share_of(request.cost, 5ms)));
   }
   if (held_since_ != never) {
     held_since_ = never;
@@ -120,7 +115,7 @@ verdict barrier::ask_trainer(const device_view& device, std::size_t index, durat
     return answer;
   }
 
-  if (entered && admitted_ - place.admitted_at_entry + cost > offer.quota &&
+  if (entered && account_.admitted() - place.admitted_at_entry + cost > offer.quota &&
       reach_of(offer, now - offer.opened) == offer.reach) {
     answer.retry_at = now + (now - offer.opened);
     return answer;
@@ -183,10 +178,7 @@ time_point barrier::turn_at(const device_view& device, time_point start, time_po
   const duration limit = takes_turns(device) ? device.chosen.costs.blind_spot : in_flight_limit;
   if (start - now > limit) return start - limit / 2;
   // The device may be slower than the learned durations say; the markers bound the queue then.
-  if (awaits_marker() &&
-      (!last_known_ || admitted_ - last_cost_ - confirmed_ > limit + in_flight_limit)) {
-    return now + recheck;
-  }
+  if (account_.is_backed_up(limit + in_flight_limit)) return now + overrun_account::recheck;
   for (const filler_state* peer : device.peers) {
     const duration turn = peer->turn.get();
     if (turn < 0ns || turn > never.time_since_epoch()) continue;
@@ -205,82 +197,13 @@ void barrier::enter(const device_view& device) noexcept {
   bool probed = true;
   for (std::size_t i = 0; i < device.trainers.size(); ++i) {
     seat& place = seats_[i];
-    if (place.unsettled != place.offer.number) settle(device);
-    if (place.entered != place.offer.number) place.admitted_at_entry = admitted_;
+    account_.use_window(device, i, place.offer.number);
+    if (place.entered != place.offer.number) place.admitted_at_entry = account_.admitted();
     probed &= place.offer.probed;
-    place.entered = place.unsettled = place.offer.number;
+    place.entered = place.offer.number;
     opened = std::max(opened, place.offer.opened);
   }
-  if (own_.entered.get() >= opened) return;
-  own_.entered.set(opened);
-  // The trainer pays for one switch, however many fillers used the window.
-  const auto came_first = [opened](const filler_state* peer) {
-    return peer->entered.get() == opened;
-  };
-  if (!probed && std::none_of(device.peers.begin(), device.peers.end(), came_first)) {
-    own_.charged.add(device.chosen.costs.switch_cost);
-  }
-}
-
-void barrier::settle(const device_view& device) noexcept {
-  duration overrun = 0ns;
-  for (std::size_t i = 0; i < device.trainers.size(); ++i) {
-    const trainer_state& trainer = *device.trainers[i];
-    std::uint32_t& number = seats_[i].unsettled;
-    const std::uint32_t last_closed = trainer.last_closed.get();
-    if (number == 0 || !is_at_least(last_closed, number)) continue;
-    const auto kept = static_cast<std::uint32_t>(trainer.closed_at.size());
-    const bool forgotten = last_closed - number >= kept;
-    const time_point closed_at =
-        trainer.closed_at[(forgotten ? last_closed + 1 : number) % kept].get();
-    // A queue is last seen at work some time before its end, and learned durations err on the
-    // short side. Work that is later still is waiting for its turn.
-    const duration late = own_.busy_until.get() - closed_at + (has_queue_ ? recheck : 0ns);
-    const duration most = has_queue_ ? 2 * exposed_ : exposed_;
-    overrun = std::max(overrun, forgotten && late > 0ns ? exposed_ : std::min(late, most));
-    number = 0;
-  }
-  if (overrun <= 0ns) return;
-  // Each filler that still has work is switched to in turn, ahead of the trainer.
-  const sharing_costs& costs = device.chosen.costs;
-  own_.charged.add(scaled(overrun, costs.interference) +
-                   (device.peers.empty() ? 0ns : costs.switch_cost));
-}
-
-void barrier::launch(const launch_request& request, time_point start) noexcept {
-  admitted_ += request.cost;
-  last_cost_ = request.cost;
-  last_known_ = request.known;
-  own_.busy_until.set(start + request.cost);
-  own_.turn.add(request.cost);
-  if (request.blocks > 0) own_.launches.add(1);
-  own_.worked.add(request.cost);
-}
-
-bool barrier::wants_marker() const noexcept {
-  return admitted_ > marked_ && (!last_known_ || admitted_ - marked_ >= marker_spacing);
-}
-
-void barrier::confirm(duration ticket, time_point now) noexcept {
-  has_queue_ = true;
-  confirmed_ = std::clamp(ticket, confirmed_, admitted_);
-  const time_point estimate = own_.busy_until.get();
-  time_point busy_until =
-      std::min(estimate, std::max(now, switched_in_at_) + (admitted_ - confirmed_));
-  if (awaits_marker() && busy_until < now) {
-    // An unknown kernel may be far longer than its guess, and all of it may be overrun.
-    if (!last_known_) exposed_ += std::min<duration>(now - busy_until, 1ms);
-    busy_until = now;
-  }
-  if (busy_until != estimate) own_.busy_until.set(busy_until);
-}
-
-void barrier::finished(duration cost, duration took, time_point now) noexcept {
-  confirmed_ = std::min(confirmed_ + cost, admitted_);
-  exposed_ = took;
-  own_.busy_until.set(now + (admitted_ - confirmed_));
-  own_.worked.add(took - cost);
-  own_.turn.add(took - cost);
+  account_.enter(device, opened, probed);
 }
 
 }  // namespace specinf

@@ -1,29 +1,13 @@
 #pragma once
 
 #include <array>
-#include <span>
 
 #include "core/deadline.hpp"
-#include "core/settings.hpp"
-#include "core/tenant_state.hpp"
+#include "core/overrun_account.hpp"
 #include "core/tgs.hpp"
 #include "core/tokens.hpp"
 
 namespace specinf {
-
-/// All that a filler can see of its device.
-struct device_view {
-  std::span<const trainer_state* const> trainers;  ///< From 1 to `max_tenants`.
-  std::span<const filler_state* const> peers;      ///< The other fillers.
-  const settings& chosen;
-  const grant& terms;
-};
-
-struct launch_request {
-  duration cost{};           ///< From `kernel_costs`.
-  bool known = false;        ///< If not, nothing follows it until it is confirmed.
-  std::uint64_t blocks = 1;  ///< None for a copy or a fill, which is no launch.
-};
 
 struct verdict {
   bool admitted = false;
@@ -43,22 +27,29 @@ class barrier {
  public:
   /// A launched kernel cannot be recalled, so no launch joins a queue that is longer than this.
   static constexpr duration in_flight_limit = 200us;
+  /// A held thread asks again at least this often, since its orders may have changed.
+  static constexpr duration longest_sleep = 50ms;
 
-  explicit barrier(filler_state& own) noexcept : own_(own) {}
+  explicit barrier(filler_state& own) noexcept : own_(own), account_(own) {}
 
   [[nodiscard]] verdict ask(const device_view& device, const launch_request& request,
                             time_point now) noexcept;
   /// Counts a launch that nothing gates.
   void pass(const launch_request& request, time_point now) noexcept;
 
-  [[nodiscard]] bool wants_marker() const noexcept;
-  [[nodiscard]] duration ticket() noexcept { return marked_ = admitted_; }
-  void confirm(duration ticket, time_point now) noexcept;
+  [[nodiscard]] bool wants_marker() const noexcept { return account_.wants_marker(); }
+  [[nodiscard]] duration ticket() noexcept { return account_.ticket(); }
+  void confirm(duration ticket, time_point now) noexcept { account_.confirm(ticket, now); }
   /// The launch that was admitted at `cost` has just ended, and used the device for `took`.
-  void finished(duration cost, duration took, time_point now) noexcept;
+  void finished(duration cost, duration took, time_point now) noexcept {
+    account_.finished(cost, took, now);
+  }
 
   /// Call when `device_view::trainers` has changed.
-  void forget_trainers() noexcept { seats_ = {}; }
+  void forget_trainers() noexcept {
+    seats_ = {};
+    account_.forget_trainers();
+  }
 
  private:
   /// This filler's dealings with one trainer.
@@ -66,10 +57,9 @@ class barrier {
     window offer;
     std::uint64_t version = 0;
     deadline plan;
-    std::uint32_t planned = 0;  ///< Window numbers, as are the next two.
+    std::uint32_t planned = 0;  ///< Window numbers, as is the next.
     std::uint32_t entered = 0;
     duration admitted_at_entry{};
-    std::uint32_t unsettled = 0;  ///< Its overrun is not charged yet.
   };
 
   [[nodiscard]] verdict ask_predictive(const device_view& device, const launch_request& request,
@@ -83,22 +73,12 @@ class barrier {
                                    time_point now) noexcept;
   [[nodiscard]] bool takes_turns(const device_view& device) const noexcept;
   void enter(const device_view& device) noexcept;
-  void settle(const device_view& device) noexcept;
-  [[nodiscard]] bool awaits_marker() const noexcept { return has_queue_ && confirmed_ < marked_; }
-  void launch(const launch_request& request, time_point start) noexcept;
 
   filler_state& own_;
+  overrun_account account_;
   std::array<seat, max_tenants> seats_{};
   token_bucket tokens_;
   tgs_gate tgs_;
-
-  // Sums of admitted costs.
-  duration admitted_{}, marked_{}, confirmed_{};
-  duration last_cost_{};
-  time_point switched_in_at_{};
-  bool last_known_ = true;
-  bool has_queue_ = false;
-  duration exposed_{};  ///< The work that was in flight after the last launch.
 
   duration usual_exposure_ = in_flight_limit;
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/barrier.hpp"
+#include "core/device_view.hpp"
 
 namespace specinf {
 
@@ -17,7 +17,9 @@ struct kernel_key {
 /// were used least lately give way to new ones. For one thread at a time.
 class kernel_costs {
  public:
-  /// Timings that include other processes' turns on the device call for a low `quantile`.
+  /// A GPU's timings include other processes' turns, so the short samples are the true ones.
+  static constexpr double gpu_quantile = 0.25;
+
   explicit kernel_costs(double quantile);
 
   struct estimate {

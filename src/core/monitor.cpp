@@ -34,7 +34,6 @@ bool monitor::add(stream_log& stream) noexcept {
 }
 
 void monitor::interrupt(work_kind kind, time_point now) noexcept {
-  if (kind == work_kind::wait) return;
   if (kind == work_kind::compute) compute_queued_.store(true, std::memory_order_relaxed);
   time_point unset = never;
   (kind == work_kind::compute ? compute_launched_ : communication_launched_)

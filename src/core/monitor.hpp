@@ -47,6 +47,7 @@ class monitor {
   };
 
   /// A launch on a drained stream closes the window itself, ahead of the next poll.
+  /// `kind` is compute or communication.
   void interrupt(work_kind kind, time_point now) noexcept;
   [[nodiscard]] activity survey(time_point now) noexcept;
   [[nodiscard]] duration next_poll(const activity& seen, time_point now) const noexcept;

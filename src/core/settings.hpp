@@ -61,6 +61,7 @@ struct token_settings {
 
 struct settings {
   policy rule = policy::predictive;
+  std::uint32_t ranks = 1;  ///< Of the whole job. A delay on any of them delays all.
   double max_slowdown = 0.01;
   sharing_costs costs = time_slicing();
   token_settings tokens{};

@@ -78,7 +78,9 @@ stream_log::marker_number stream_log::after(const stream_work& work) noexcept {
   if (work.kind == work_kind::compute) return silence_expected_ ? mark() : std::nullopt;
   const bool wanted = device_.markers_ == marking::all || last_compute_.get() != 0;
   const marker_number trailing = wanted ? mark() : std::nullopt;
-  if (was_drained_) device_.interrupt(work.kind, enqueued_at_);
+  if (was_drained_ && work.kind == work_kind::communication) {
+    device_.interrupt(work.kind, enqueued_at_);
+  }
   return trailing;
 }
 

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/barrier.hpp"
 #include "core/guard.hpp"
 #include "core/kernel_costs.hpp"
 #include "replay/watched_trainer.hpp"
@@ -7,15 +8,11 @@
 namespace specinf::replay {
 namespace {
 
-constexpr double cost_quantile = 0.25;
-/// A held thread looks at its orders at least this often.
-constexpr duration longest_sleep = 50ms;
-
 /// A filler's process as the back end sees it: timed launches, and markers behind them.
 class gated_filler {
  public:
   gated_filler(std::size_t index, bool learns) : index_(index) {
-    if (learns) costs_.emplace(cost_quantile);
+    if (learns) costs_.emplace(kernel_costs::gpu_quantile);
   }
 
   verdict ask(const device_view& view, const filler_launch& launch, const device& gpu) {
@@ -101,7 +98,7 @@ class core_gate final : public gate {
     const verdict given = own.ask({trainers_, own.peers, chosen_, own.terms}, launch, gpu);
     if (given.admitted) return {};
     const nanos sleep =
-        std::clamp<nanos>(model_time(given.retry_at) - gpu.now(), 1us, longest_sleep);
+        std::clamp<nanos>(model_time(given.retry_at) - gpu.now(), 1us, barrier::longest_sleep);
     return {false, gpu.now() + sleep + wake_up_, given.wake_on != nullptr};
   }
 

@@ -8,6 +8,7 @@ settings settings_for(const gate_site& site) {
   const model& constants = site.job.constants;
   return {
       .rule = policy_named(name_of(site.rule.which)).value_or(policy::predictive),
+      .ranks = static_cast<std::uint32_t>(site.job.ranks),
       .max_slowdown = site.job.max_slowdown,
       .costs = constants.mode == sharing::mps
                    ? overlapping(constants.interference)

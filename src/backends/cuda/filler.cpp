@@ -9,8 +9,6 @@
 namespace specinf::cuda {
 namespace {
 
-/// Event pairs also time other processes' turns on the GPU, so the short samples are the true ones.
-constexpr double cost_quantile = 0.25;
 /// The barrier's markers cover only the stream that they are on. Others get one after this much.
 constexpr duration unmarked_limit = barrier::in_flight_limit / 2;
 /// A launch that keeps the host this long has loaded its kernel, or uploaded its graph.
@@ -71,7 +69,7 @@ class filler final : public tenant, public queue_progress {
   std::atomic<bool> told_of_communication_{false};
   marker_queue markers_;
   std::mutex costs_lock_;
-  kernel_costs costs_{cost_quantile};
+  kernel_costs costs_{kernel_costs::gpu_quantile};
   std::unordered_set<std::uint64_t> excused_;
 };
 

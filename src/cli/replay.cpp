@@ -55,6 +55,12 @@ duration duration_within(text value, duration least, duration most) {
   throw input_error("it must be from " + format_duration(least) + " to " + format_duration(most));
 }
 
+double parse_variation(text value) {
+  const double share = parse_share(value);
+  if (share > 0.3) throw input_error("it must be at most 30%");
+  return share;
+}
+
 std::string file_name(text value) {
   if (value.empty()) throw input_error("the name is empty");
   return value;
@@ -117,10 +123,15 @@ std::vector<option> model_options(replay::model& constants) {
       {"--wake-up", "TIME", "How late a sleeping thread runs (50us)",
        [&](text value) { constants.wake_up = duration_within(value, 0ns, 100ms); }},
       {"--jitter", "SHARE", "The standard deviation of each bubble's length, up to 30% (5%)",
-       [&](text value) {
-         constants.jitter = parse_share(value);
-         if (constants.jitter > 0.3) throw input_error("it must be at most 30%");
-       }},
+       [&](text value) { constants.jitter = parse_variation(value); }},
+      {"--step-noise", "SHARE", "The standard deviation of each step's length, up to 30% (0)",
+       [&](text value) { constants.step_noise = parse_variation(value); }},
+      {"--drift", "SHARE", "Step times swing by this much over 1,500 steps, up to 30% (0)",
+       [&](text value) { constants.drift = parse_variation(value); }},
+      {"--hidden-cost", "SHARE", "Delay to later compute for each unit of filler work (0)",
+       [&](text value) { constants.hidden_cost = parse_share(value); }},
+      {"--bubbles-halve-at", "STEP", "From this step on, every bubble is half as long",
+       [&](text value) { constants.bubbles_halve_at = parse_integer(value, 0, 2'000'000); }},
       {"--seed", "N", "For the steps that are drawn, and their jitter (1)",
        [&](text value) {
          constants.seed = parse_integer(value, 0, std::numeric_limits<std::int64_t>::max());

@@ -2,8 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 namespace specinf::replay {
+namespace {
+
+/// Three uniform draws make a bell that ends at three standard deviations.
+double bell(std::uint64_t key) noexcept {
+  return 2 * (chance(key, 0) + chance(key, 1) + chance(key, 2) - 1.5);
+}
+
+}  // namespace
 
 device::device(const training_script& script, const model& constants, std::size_t rank,
                std::size_t fillers, std::uint64_t first_step)
@@ -72,11 +81,17 @@ void device::advance(nanos until) noexcept {
 
   speeds speed;
   // With nobody to compete with, the trainer's phases make no difference.
-  const bool alone = model_->mode != sharing::partition && lead_ == 0ns && settled();
+  const bool alone =
+      model_->mode != sharing::partition && lead_ == 0ns && hidden_debt_ == 0ns && settled();
   if (model_->mode == sharing::partition) {
     speed.trainer = phase_->partition_rate;
   } else if (!alone) {
     speed = model_->mode == sharing::mps ? overlap() : take_turns();
+  }
+  const bool pays = hidden_debt_ > 0ns && speed.trainer > 0 && demand() == phase_kind::compute;
+  if (pays) {
+    speed.trainer /= 2;
+    speed.change_at = std::min(speed.change_at, at_.now + hidden_debt_ / speed.trainer);
   }
   const auto is_served = [&](std::size_t filler) {
     return speed.filler > 0 && wants(filler) && (!speed.only_owner || filler == owner_);
@@ -96,11 +111,16 @@ void device::advance(nanos until) noexcept {
 
   const nanos elapsed = end - at_.now;
   at_.now = end;
+  if (pays) hidden_debt_ -= elapsed * speed.trainer;
   for (std::size_t i = 0; i < fillers_; ++i) {
     if (!is_served(i)) continue;
     at_.served[i] += elapsed * speed.filler;
+    hidden_debt_ += elapsed * speed.filler * model_->hidden_cost;
     if (backlog(i) < instant) at_.served[i] = submitted_[i];
   }
+  // A cache gets no colder in a long pause than in a step.
+  hidden_debt_ = std::min(hidden_debt_, script_->mean_step * model_->hidden_cost);
+  if (hidden_debt_ < instant) hidden_debt_ = {};
   if (hold_ > 0ns) hold_ = hold_ - elapsed < instant ? nanos{} : hold_ - elapsed;
   const nanos loss = elapsed * (1 - speed.trainer);
   lost_ += loss;
@@ -151,16 +171,19 @@ void device::enter_step() noexcept {
   step_ = &script_->drawn(model_->seed, step_index_);
   phase_ = step_->phases.data();
   segment_ = step_->segments.data();
+  const double turns = static_cast<double>(step_index_) / drift_steps + chance(model_->seed + 3, 0);
+  pace_ = (1 + model_->step_noise * bell(mixed(model_->seed + 3, step_index_))) *
+          (1 + model_->drift * std::sin(2 * std::numbers::pi * turns));
   draw_jitter();
 }
 
 void device::draw_jitter() noexcept {
-  stretch_ = 1;
+  stretch_ = pace_;
   if (segment_->bubble == 0) return;
   const std::uint64_t key = mixed(mixed(mixed(model_->seed, step_index_), segment_->bubble),
                                   segment_->with_peers ? 0 : rank_ + 1);
-  // Three uniform draws make a bell that ends at three standard deviations.
-  stretch_ += model_->jitter * 2 * (chance(key, 0) + chance(key, 1) + chance(key, 2) - 1.5);
+  stretch_ *= 1 + model_->jitter * bell(key);
+  if (step_index_ >= model_->bubbles_halve_at.value_or(UINT64_MAX)) stretch_ /= 2;
 }
 
 }  // namespace specinf::replay

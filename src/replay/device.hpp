@@ -93,6 +93,7 @@ class device {
   nanos absorbed_{};
   nanos lead_{};  ///< How much further than recorded the host is ahead of the device.
   nanos hold_{};
+  nanos hidden_debt_{};  ///< What past filler work has yet to cost the trainer's compute.
   bool at_meeting_ = false;
 
   std::uint64_t step_index_;
@@ -100,6 +101,7 @@ class device {
   const step* step_ = nullptr;
   const phase* phase_ = nullptr;
   const segment* segment_ = nullptr;
+  double pace_ = 1;  ///< The stretch of the whole step.
   double stretch_ = 1;
 
   std::size_t owner_ = trainer;

@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <optional>
 
 #include "core/hash.hpp"
 #include "core/time.hpp"
@@ -12,9 +13,10 @@ namespace specinf::replay {
 using nanos = std::chrono::duration<double, std::nano>;
 inline constexpr nanos forever{1e30};
 /// Two times that are this close are the same time.
-inline constexpr nanos instant{0.05};
+inline constexpr nanos instant{0.25};
 
 inline constexpr std::size_t max_instances = 4;
+inline constexpr double drift_steps = 1500;
 
 enum class sharing : std::uint8_t {
   timeslice,  ///< Processes take turns.
@@ -38,6 +40,13 @@ struct model {
   duration wake_up = 50us;  ///< How late a sleeping thread runs.
   double jitter = 0.05;     ///< The standard deviation of a bubble's length, as a share of it.
   std::uint64_t seed = 1;
+
+  // What only control slots can deal with. All ranks meet the same.
+  double step_noise = 0;  ///< The standard deviation of a whole step's length, as a share of it.
+  double drift = 0;       ///< Steps swing by this share, up and down in `drift_steps`.
+  /// Each unit of filler work delays the trainer's later compute by this much, as cold caches do.
+  double hidden_cost = 0;
+  std::optional<std::uint64_t> bubbles_halve_at{};  ///< A step.
 };
 
 /// How much longer a kernel takes on so many of a GPU's seven slices. One that leaves

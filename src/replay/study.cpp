@@ -14,7 +14,7 @@ namespace {
 /// Over all ranks. A longer job takes minutes to replay under every policy.
 constexpr duration longest_for_all_policies = 10min;
 constexpr duration shortest_step = 100us;
-constexpr duration longest_run = 6h;
+constexpr duration longest_run = 100h;
 
 std::vector<training_input> read_training(const std::vector<std::string>& sources) {
   if (std::any_of(sources.begin(), sources.end(), is_synthetic)) {
@@ -57,7 +57,7 @@ void set_length(scenario& job, const request& asked) {
       asked.as_recorded ? 0 : asked.warm_up_steps.value_or(steps_in(5s, step, 8, 1000));
   job.steps = asked.as_recorded ? 1 : asked.steps.value_or(steps_in(20s, step, 12, 4000));
   if (step * static_cast<double>(job.warm_up_steps + job.steps) > longest_run) {
-    throw input_error("replay covers at most 6 hours of training; lower --steps or --warm-up");
+    throw input_error("replay covers at most 100 hours of training; lower --steps or --warm-up");
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <utility>
 
 #include "common/error.hpp"
 #include "common/text.hpp"
@@ -16,10 +17,11 @@ constexpr std::int64_t most_kernels = 1'000'000;
 constexpr duration launch_call = 10us;
 constexpr duration kernel_length = 250us;
 
-constexpr std::array<std::string_view, 3> training_defaults{
+constexpr std::array<std::string_view, 4> training_defaults{
     "gpipe,stages=4,microbatches=8,forward=20ms,backward=40ms,transfer=1ms,optimizer=10ms",
     "1f1b,stages=4,microbatches=8,forward=20ms,backward=40ms,transfer=1ms,optimizer=10ms",
     "tensor-parallel,layers=24,forward=3ms,backward=6ms,allreduce=800us,optimizer=10ms",
+    "loop,parts=4,compute=40ms,bubble=10ms,pause-every=0,checkpoint=2s,evaluation=30",
 };
 
 /// Rough shapes of common models on a data-centre GPU. None is a measurement.
@@ -63,10 +65,12 @@ class parameters {
                                    std::int64_t most) const {
     return parsed(key, [&](const std::string& text) { return parse_integer(text, least, most); });
   }
-  [[nodiscard]] duration length(const std::string& key) const {
-    return parsed(key, [](const std::string& text) {
+  [[nodiscard]] duration length(const std::string& key, duration most = 10s) const {
+    return parsed(key, [most](const std::string& text) {
       const duration value = parse_duration(text);
-      if (value < 1us || value > 10s) throw input_error("it must be from 1us to 10s");
+      if (value < 1us || value > most) {
+        throw input_error("it must be from 1us to " + format_duration(most));
+      }
       return value;
     });
   }
@@ -117,7 +121,9 @@ class step_writer {
   explicit step_writer(const parameters& chosen) { made_.file = chosen.label(); }
 
   void compute(const std::string& name, duration length) {
-    const std::int64_t parts = length / kernel_length + 1;
+    compute(name, length, length / kernel_length + 1);
+  }
+  void compute(const std::string& name, duration length, std::int64_t parts) {
     for (std::int64_t i = 0; i < parts; ++i) {
       add(name + " " + std::to_string(i), event_kind::compute,
           length * (i + 1) / parts - length * i / parts);
@@ -127,6 +133,12 @@ class step_writer {
   void communicate(const std::string& name, duration end) {
     if (end > now_) add("nccl " + name, event_kind::communication, end - now_);
   }
+  /// The host launches nothing for so long.
+  void idle(duration length) {
+    now_ += length;
+    idled_ = true;
+  }
+  void begin_step() { made_.steps.push_back({{now_, now_}}); }
   [[nodiscard]] duration now() const { return now_; }
   [[nodiscard]] trace finish() { return std::move(made_); }
 
@@ -134,12 +146,14 @@ class step_writer {
   void add(const std::string& name, event_kind kind, duration length) {
     const auto [known, is_new] = names_.try_emplace(name, made_.names.size());
     if (is_new) made_.names.push_back(name);
-    const duration previous = made_.events.empty() ? 0ns : made_.events.back().start;
+    const bool drained = std::exchange(idled_, false) || made_.events.empty();
+    const duration previous = drained ? now_ : made_.events.back().start;
     made_.events.push_back({.start = now_,
                             .length = length,
                             .launch = previous - launch_call,
                             .name = known->second,
                             .blocks = kind == event_kind::communication ? 16U : 0U,
+                            .step = static_cast<std::int32_t>(made_.steps.size()) - 1,
                             .kind = kind});
     now_ += length;
   }
@@ -147,6 +161,7 @@ class step_writer {
   trace made_;
   std::map<std::string, std::uint32_t> names_;
   duration now_{};
+  bool idled_ = false;
 };
 
 /// A stage first runs so many forward passes, then alternates, then finishes the backward ones.
@@ -205,6 +220,36 @@ training_input tensor_parallel(const parameters& chosen) {
   return {writer.finish()};
 }
 
+/// Parts of a few long kernels, each followed by a wait for the host. Among `pause-every` steps,
+/// one ends in a checkpoint, and one in so many batches of evaluation.
+training_input loop(const parameters& chosen) {
+  constexpr std::int64_t kernels = 3;
+  const std::int64_t parts = chosen.count("parts", 1, 1024);
+  const std::int64_t steps = chosen.count("pause-every", 0, 1000);
+  const std::int64_t batches = chosen.count("evaluation", 0, 10'000);
+  const duration compute = chosen.length("compute");
+  const duration bubble = chosen.length("bubble");
+  const duration checkpoint = chosen.length("checkpoint", 1h);
+  chosen.limit_size(kernels * parts * (steps + 2));
+  step_writer writer{chosen};
+  for (std::int64_t step = 1; step <= std::max<std::int64_t>(steps, 1); ++step) {
+    writer.begin_step();
+    for (std::int64_t part = 0; part < parts; ++part) {
+      writer.compute("part " + std::to_string(part), compute, kernels);
+      writer.idle(bubble);
+    }
+    if (step == steps) writer.idle(checkpoint);
+    for (std::int64_t batch = 0; step == steps / 2 && batch < batches; ++batch) {
+      writer.compute("evaluation", compute, kernels);
+      writer.idle(bubble);
+    }
+  }
+  // A step has a known end only if another follows.
+  writer.begin_step();
+  writer.compute("part 0", compute, kernels);
+  return {writer.finish()};
+}
+
 }  // namespace
 
 bool is_synthetic(std::string_view source) noexcept { return source.starts_with(prefix); }
@@ -212,6 +257,7 @@ bool is_synthetic(std::string_view source) noexcept { return source.starts_with(
 std::vector<training_input> synthetic_training(std::string_view source) {
   const parameters chosen{source, training_defaults};
   if (chosen.name() == "tensor-parallel") return {tensor_parallel(chosen)};
+  if (chosen.name() == "loop") return {loop(chosen)};
   return pipeline(chosen);
 }
 

@@ -176,7 +176,7 @@ def test_the_page_holds_each_policy_and_no_markup_from_the_trace(tmp_path):
         (["--sharing", "mig"], "timeslice, mps"),
         (["--instances", 5], "--instances"),
         (["--ranks", 0], "--ranks"),
-        (["--steps", 1_000_000], "at most 6 hours"),
+        (["--steps", 1_000_000], "at most 100 hours"),
         (["--slice", "0"], "--slice"),
         (["--jitter", "50%"], "at most 30%"),
         (["--interference", "nan"], "--interference"),

@@ -1,4 +1,19 @@
 add_library(specinf_core STATIC
-  barrier.cpp deadline.cpp guard.cpp kernel_costs.cpp monitor.cpp overrun_account.cpp
-  predictor.cpp sites.cpp
-  stream_log.cpp tgs.cpp tokens.cpp transfer_probe.cpp window_keeper.cpp)
+  barrier.cpp
+  deadline.cpp
+  device_outlook.cpp
+  dispatcher.cpp
+  guard.cpp
+  kernel_costs.cpp
+  monitor.cpp
+  overrun_account.cpp
+  predictor.cpp
+  sites.cpp
+  stream_log.cpp
+  supply_forecast.cpp
+  tgs.cpp
+  tokens.cpp
+  transfer_probe.cpp
+  window_keeper.cpp
+  work_model.cpp
+)

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/precedence.hpp"
+
 namespace specinf {
 namespace {
 
@@ -31,8 +33,11 @@ verdict barrier::ask(const device_view& device, const launch_request& request,
       break;
     case policy::coexec:
       break;
-    default:
-      return ask_predictive(device, request, now);
+    default: {
+      const verdict answer = ask_predictive(device, request, now);
+      precedence::claim(own_, answer.admitted, now);
+      return answer;
+    }
   }
   if (admit_at > now) return {.retry_at = admit_at};
   pass(request, now);
@@ -179,8 +184,12 @@ time_point barrier::turn_at(const device_view& device, time_point start, time_po
   if (start - now > limit) return start - limit / 2;
   // The device may be slower than the learned durations say; the markers bound the queue then.
   if (account_.is_backed_up(limit + in_flight_limit)) return now + overrun_account::recheck;
+  const time_point online_done =
+      precedence::wait_until(own_, device.peers, device.terms.price, now);
+  if (online_done > now) return online_done;
   for (const filler_state* peer : device.peers) {
     const duration turn = peer->turn.get();
+    if (peer->online.get() != own_.online.get()) continue;
     if (turn < 0ns || turn > never.time_since_epoch()) continue;
     own_.turn.set(std::max(own_.turn.get(), turn - 2 * turn_length));
     const time_point waits_until = peer->contending_until.get();

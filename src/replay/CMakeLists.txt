@@ -22,5 +22,3 @@ target_link_libraries(specinf_replay
   PUBLIC specinf_core specinf_trace specinf_report
   PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
 set_source_files_properties(json.cpp page.cpp synthetic.cpp PROPERTIES COMPILE_OPTIONS -O1)
-target_sources(specinf_core PRIVATE
-  ../core/device_outlook.cpp ../core/dispatcher.cpp ../core/supply_forecast.cpp ../core/work_model.cpp)

@@ -1,4 +1,6 @@
 add_library(specinf_trace STATIC
+  arrival_file.cpp
+  arrival_time.cpp
   assemble.cpp
   bubbles.cpp
   collected.cpp

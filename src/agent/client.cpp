@@ -8,19 +8,23 @@
 #include <stdexcept>
 
 #include "agent/command_wire.hpp"
+#include "agent/folder_lock.hpp"
 #include "board/system.hpp"
 #include "common/text.hpp"
 
 namespace specinf {
 namespace {
 
-constexpr duration start_timeout = 3s;
+constexpr duration start_timeout = 5s;
+constexpr duration answer_timeout = 1s;
 
 /// Nothing if the agent is silent. Throws if it refuses.
 template <typename reply, typename request>
-std::optional<reply> exchange(int socket, const request& asked, duration timeout, parcel& got) {
-  if (!send_message(socket, asked) || !await_readable(socket, timeout) ||
-      receive(socket, got) != receipt::message) {
+std::optional<reply> exchange(int socket, const request& asked, duration timeout, parcel& got,
+                              std::span<const int> files = {}) {
+  // A refusal may have come already.
+  const bool sent = send_message(socket, asked, files);
+  if (!await_readable(socket, sent ? timeout : 0ms) || receive(socket, got) != receipt::message) {
     return std::nullopt;
   }
   if (refusal_message refusal; got.holds(refusal)) {
@@ -71,7 +75,9 @@ std::optional<std::string> fetch_status(const std::filesystem::path& folder) {
   const descriptor socket = connect_to_agent(folder.c_str());
   parcel got;
   struct stat file {};
-  if (!socket || !exchange<status_reply_message>(socket.get(), status_request_message{}, 1s, got) ||
+  if (!socket ||
+      !exchange<status_reply_message>(socket.get(), status_request_message{}, answer_timeout,
+                                      got) ||
       ::fstat(got.files[0].get(), &file) != 0) {
     return std::nullopt;
   }
@@ -82,16 +88,23 @@ std::optional<std::string> fetch_status(const std::filesystem::path& folder) {
   return document;
 }
 
-void ensure_agent(const std::filesystem::path& folder) {
-  const time_point deadline = clock_now() + start_timeout;
+void ensure_agent(const std::filesystem::path& folder, int own_claim) {
+  // Opened anew, so that the agent does not get the lock along with the file.
+  const descriptor claim_file{
+      ::open(("/proc/self/fd/" + std::to_string(own_claim)).c_str(), O_RDONLY | O_CLOEXEC)};
+  const std::vector<int> files(claim_file ? 1 : 0, claim_file.get());
+  const time_point began = clock_now();
   time_point next_spawn{};
-  while (!fetch_status(folder)) {
+  parcel got;
+  while (!exchange<greeting_message>(connect_to_agent(folder.c_str()).get(), greeting_message{},
+                                     answer_timeout, got, files)) {
     const time_point now = clock_now();
-    if (now > deadline) {
+    if (now - began > start_timeout) {
+      folder_lock::require_room(folder);
       throw std::runtime_error("no agent answers in " + printable(folder.string()) +
-                               "; continue or end a stopped 'specinf agent' process, or set "
-                               "SPECINF_DIR to another local folder");
+                               "; set SPECINF_DIR to another local folder, without the sticky bit");
     }
+    if (now - began >= answer_timeout) folder_lock::break_if_stalled(folder);
     if (now >= next_spawn) {
       spawn_agent(folder);
       next_spawn = now + 300ms;
@@ -100,10 +113,8 @@ void ensure_agent(const std::filesystem::path& folder) {
   }
 }
 
-job_link::~job_link() { const descriptor closing{socket_}; }
-
 std::optional<job_answer> job_link::report(const job_report& job) {
-  descriptor socket{std::exchange(socket_, -1)};
+  descriptor socket = std::move(socket_);
   if (!socket) socket = connect_to_agent(folder_.c_str());
   job_report_message asked{.job = job.job,
                            .pid = ::getpid(),
@@ -112,10 +123,17 @@ std::optional<job_answer> job_link::report(const job_report& job) {
                            .command = board_text::from(job.command)};
   asked.devices = asked.devices.from(job.devices);
   asked.unattached = asked.unattached.from(job.unattached);
+  std::vector<int> removed;
+  for (const descriptor& file : claims_) {
+    struct stat status {};
+    if (::fstat(file.get(), &status) == 0 && status.st_nlink == 0) removed.push_back(file.get());
+  }
   parcel got;
-  const auto answer = exchange<job_answer_message>(socket.get(), asked, 200ms, got);
+  const auto answer = exchange<job_answer_message>(socket.get(), asked, 200ms, got, removed);
   if (!answer) return std::nullopt;
-  socket_ = socket.release();
+  socket_ = std::move(socket);
+  claims_.clear();
+  std::move(got.files.begin(), got.files.begin() + got.file_count, std::back_inserter(claims_));
   return job_answer{
       .claimed = answer->claimed != 0,
       .trainer_devices = answer->trainer_devices.all(),

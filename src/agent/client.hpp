@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "board/descriptor.hpp"
 #include "board/device_id.hpp"
 
 namespace specinf {
@@ -15,8 +16,9 @@ namespace specinf {
 /// Starts the folder's agent unless one answers. The agent is no child of the caller, inherits none
 /// of its descriptors, and leaves a moment after the last claim, job and tenant. Throws if none
 /// answers within a few seconds. The caller must have one thread, and must not be a subreaper if
-/// it counts its descendants as its own.
-void ensure_agent(const std::filesystem::path& folder);
+/// it counts its descendants as its own. An agent that stands still is replaced.
+/// On return all claims in the folder hold, and so does `own_claim`, from `make_claim`.
+void ensure_agent(const std::filesystem::path& folder, int own_claim = -1);
 
 /// The document of `status --json`, or nothing if no agent answers within a second.
 [[nodiscard]] std::optional<std::string> fetch_status(const std::filesystem::path& folder);
@@ -50,16 +52,14 @@ struct job_answer {
 class job_link {
  public:
   explicit job_link(std::filesystem::path folder) : folder_(std::move(folder)) {}
-  job_link(const job_link&) = delete;
-  job_link& operator=(const job_link&) = delete;
-  ~job_link();
 
   /// Connects if need be. Nothing if no agent answers within 200 ms: call `ensure_agent` then.
   [[nodiscard]] std::optional<job_answer> report(const job_report& job);
 
  private:
   std::filesystem::path folder_;
-  int socket_ = -1;
+  descriptor socket_;
+  std::vector<descriptor> claims_;  ///< Kept for the next agent.
 };
 
 }  // namespace specinf

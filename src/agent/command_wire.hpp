@@ -25,6 +25,12 @@ struct fixed_list {
   }
 };
 
+/// The agent answers with the same, once every claim in the folder holds, and any that comes with
+/// this message.
+struct greeting_message {
+  message_head<message_type::greeting> head;
+};
+
 struct status_request_message {
   message_head<message_type::status_request> head;
 };
@@ -34,6 +40,7 @@ struct status_reply_message {
   message_head<message_type::status_reply> head;
 };
 
+/// Comes with those of the last answer's claims that are not in the folder.
 struct job_report_message {
   message_head<message_type::job_report> head;
   std::uint64_t job = 0;
@@ -45,6 +52,7 @@ struct job_report_message {
   fixed_list<int, 16> unattached;
 };
 
+/// Comes with the claims on the job's devices, which thus outlast both the agent and the folder.
 struct job_answer_message {
   message_head<message_type::job_answer> head;
   std::uint8_t claimed = 0;

@@ -10,6 +10,7 @@ constexpr duration lease = 1s;
 constexpr duration longest_lift = 1s;
 /// A new agent frees no filler until the trainers have had time to find it.
 constexpr duration roll_call = 600ms;
+constexpr duration roll_call_for_known = 5s;
 
 bool overlaps_any(const device_id& device, const std::vector<device_id>& others) {
   return std::any_of(others.begin(), others.end(),
@@ -32,7 +33,8 @@ bool is_sound(const hello_message& hello) {
 /// A filler's board may hold anything.
 duration sane(duration total) { return std::clamp<duration>(total, 0ns, 24h * 3650); }
 
-duration unreported_charge(const tenant& filler) {
+duration unreported_charge(const tenant& filler, time_point now) {
+  if (filler.board->spoilt(now)) return 0ns;
   return std::clamp<duration>(sane(filler.board->filler.charged.get()) - filler.charged_seen, 0ns,
                               1min);
 }
@@ -80,6 +82,8 @@ std::optional<std::string> node::attach(int socket, const hello_message& hello,
   if (!member.board || !member.orders_out) {
     return std::string{"the agent cannot map this process's board: "} + std::strerror(errno);
   }
+  if (!member.is_trainer() && member.board->spoilt(now)) return std::string{spoilt_board};
+  member.awaits_trainers_until = now + roll_call_for_known;
   for (const auto& [other_socket, other] : tenants_) {
     if (!other.hello.device.overlaps(hello.device)) continue;
     (other.is_trainer() ? member.trainers : member.fillers).push_back(other_socket);
@@ -108,7 +112,7 @@ void node::remove(int socket, time_point now) {
   const auto leaving = tenants_.find(socket);
   if (leaving == tenants_.end()) return;
   for (const int trainer : leaving->second.trainers) {
-    tenants_.at(trainer).keeper->update(now, unreported_charge(leaving->second), 0ns);
+    tenants_.at(trainer).keeper->update(now, unreported_charge(leaving->second, now), 0ns);
   }
   tenants_.erase(leaving);
   for (auto& [other_socket, other] : tenants_) {
@@ -197,8 +201,8 @@ void node::update(time_point now) {
       const orders next = orders_for(member, now);
       member.mode = next.mode;
       member.orders_out->current.store(next);
-      member.orders_out->valid_until.set(now + lease);
     }
+    member.orders_out->valid_until.set(now + lease);
     if (!member.roster_sent) send_roster(socket, member);
   }
 }
@@ -208,7 +212,7 @@ void node::update_guard(tenant& trainer, time_point now) {
   duration wanted = 0ns;
   for (const int socket : trainer.fillers) {
     const tenant& filler = tenants_.at(socket);
-    spent += unreported_charge(filler);
+    spent += unreported_charge(filler, now);
     wanted = std::max(wanted, std::min<duration>(filler.board->filler.wanted.get(), 1min));
   }
   trainer.keeper->update(now, spent, wanted);
@@ -222,8 +226,10 @@ orders node::orders_for(tenant& filler, time_point now) const {
     filler.met_trainer |= job.report.started != 0;
   }
   filler.met_trainer |= !filler.trainers.empty() || filler.hello.standalone != 0;
+  if (filler.trainers.size() >= filler.hello.trainers_before) filler.awaits_trainers_until = {};
 
   if (lifted) return {gate::open};
+  if (now < filler.awaits_trainers_until) return {gate::closed};
   if (paused_ || unattached_claim(filler.hello.device) != nullptr ||
       filler.trainers.size() > max_tenants) {
     return {gate::closed};
@@ -249,6 +255,8 @@ orders node::orders_for(tenant& filler, time_point now) const {
 }
 
 void node::send_roster(int socket, tenant& member) {
+  // Descriptors that pile up for a stopped tenant would keep its user's programs from passing any.
+  if (has_unread(socket)) return;
   std::vector<int> files{member.orders_file.get()};
   const auto add_boards = [&](const std::vector<int>& sockets) {
     const std::size_t count = std::min(sockets.size(), max_tenants);

@@ -35,6 +35,8 @@ struct tenant {
   std::vector<int> trainers, fillers;
   std::uint64_t roster = 0;
   bool roster_sent = false;
+  /// A filler that comes from another agent waits until then for the trainers that it had there.
+  time_point awaits_trainers_until{};
 
   std::optional<guard> keeper;  ///< A trainer's, as is the next.
   steering steered;

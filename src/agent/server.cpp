@@ -1,15 +1,11 @@
 #include "agent/server.hpp"
 
 #include <poll.h>
-#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
-#include <system_error>
-
-#include "agent/folder.hpp"
+#include "agent/folder_lock.hpp"
 #include "agent/node.hpp"
 #include "agent/status_document.hpp"
 #include "board/system.hpp"
@@ -25,18 +21,18 @@ constexpr std::size_t most_connections = 2 * node::most_tenants;
 class server {
  public:
   explicit server(std::filesystem::path folder)
-      : folder_(std::move(folder)), socket_path_(folder_ / socket_name), node_(clock_now()) {}
+      : folder_(std::move(folder)), lock_(folder_), node_(clock_now()) {}
 
   void run() {
+    update(clock_now());  // A launcher brings only the claims that are gone from the folder by now.
+    if (!lock_.keep()) return;
     time_point needed_at = clock_now();
     time_point next_update{};
-    for (;;) {
+    while (!giving_way_) {
       const time_point now = clock_now();
       if (now >= next_update || changed_) {
-        if (!keep_listening()) return;
-        node_.set_claims(live_claims(folder_));
-        node_.follow_steering(folder_);
-        node_.update(now);
+        if (!keep_folder()) return;
+        update(now);
         next_update = now + guard::period;
         changed_ = false;
         if (!node_.empty()) needed_at = now;
@@ -44,7 +40,7 @@ class server {
       }
       serve(next_update - now);
     }
-    ::unlink(socket_path_.c_str());
+    lock_.give_up();
   }
 
  private:
@@ -53,56 +49,62 @@ class server {
     time_point deadline;
   };
 
-  static bool is_at(const descriptor& file, const std::filesystem::path& path) {
-    struct stat held {};
-    struct stat named {};
-    return ::fstat(file.get(), &held) == 0 && ::stat(path.c_str(), &named) == 0 &&
-           held.st_ino == named.st_ino && held.st_dev == named.st_dev;
+  /// False once the folder is another agent's. One that is no longer needed is not repaired.
+  bool keep_folder() { return (lock_.intact() || !node_.empty()) && lock_.keep(); }
+
+  void update(time_point now) {
+    node_.set_claims(claims_.review(folder_));
+    node_.follow_steering(folder_);
+    drop_spoilt_fillers(now);
+    node_.update(now);
   }
 
-  /// False once the folder is another agent's, or gone.
-  bool keep_listening() {
-    const std::filesystem::path lock_path = folder_ / "agent.lock";
-    if (!lock_) {
-      lock_ = descriptor{open_in_folder(lock_path)};
-      if (::flock(lock_.get(), LOCK_EX | LOCK_NB) != 0) return false;
+  /// So that no other tenant goes on reading their boards.
+  void drop_spoilt_fillers(time_point now) {
+    std::vector<int> spoilt;
+    for (const auto& [socket, member] : node_.tenants()) {
+      if (!member.is_trainer() && member.board->spoilt(now)) spoilt.push_back(socket);
     }
-    if (!is_at(lock_, lock_path)) return false;
-    if (listener_ && ::access(socket_path_.c_str(), F_OK) == 0) return true;
-    ::unlink(socket_path_.c_str());
-    listener_ = listen_in(folder_.c_str());
-    if (!listener_) throw std::system_error(errno, std::generic_category(), "cannot listen");
-    share_like_folder(socket_path_);
-    return true;
+    for (const int socket : spoilt) {
+      refuse(socket, spoilt_board);
+      drop(socket, now);
+    }
+  }
+
+  void drop(int socket, time_point now) {
+    changed_ |= node_.tenants().contains(socket);
+    node_.remove(socket, now);
+    connections_.erase(socket);
   }
 
   void serve(duration at_most) {
     std::vector<pollfd> watched;
     watched.reserve(connections_.size() + 1);
     for (const auto& [number, each] : connections_) watched.push_back({number, POLLIN, 0});
-    if (accepting_) watched.push_back({listener_.get(), POLLIN, 0});
+    if (accepting_) watched.push_back({lock_.listener(), POLLIN, 0});
     accepting_ = true;
     ::poll(watched.data(), watched.size(), static_cast<int>(at_most / 1ms) + 1);
 
     const time_point now = clock_now();
     for (const pollfd& each : watched) {
-      if (each.fd == listener_.get()) {
+      if (each.fd == lock_.listener()) {
         if (each.revents != 0) accept(now);
-      } else if (each.revents != 0 ? !answer(each.fd, now)
-                                   : now > connections_.at(each.fd).deadline) {
-        changed_ |= node_.tenants().contains(each.fd);
-        node_.remove(each.fd, now);
-        connections_.erase(each.fd);
+      } else if (const auto found = connections_.find(each.fd);
+                 found != connections_.end() &&
+                 (each.revents != 0 ? !answer(each.fd, now) : now > found->second.deadline)) {
+        drop(each.fd, now);
       }
     }
+    parcel_.files = {};
   }
 
   void accept(time_point now) {
-    descriptor socket{::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
+    descriptor socket{::accept4(lock_.listener(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
     accepting_ = socket || errno == EAGAIN;  // Out of descriptors: wait a turn rather than spin.
     if (!socket) return;
     if (connections_.size() >= most_connections) {
-      refuse(socket.get(), "the agent has too many connections");
+      refuse(socket.get(), "the agent already has its limit of " +
+                               std::to_string(most_connections) + " connections");
       return;
     }
     const int number = socket.get();
@@ -121,6 +123,9 @@ class server {
       refuse(socket,
              "the running agent is of another specinf version; use one version, or give each its "
              "own SPECINF_DIR");
+      // An agent that serves nobody must not keep another version's fillers waiting.
+      giving_way_ |= parcel_.has_type(message_type::job_report) && node_.tenants().empty() &&
+                     node_.jobs().empty();
       return false;
     }
     if (hello_message hello; parcel_.holds(hello)) {
@@ -133,17 +138,22 @@ class server {
     if (job_report_message job; parcel_.holds(job)) {
       connections_.at(socket).deadline = never;
       changed_ |= job.lifted != 0;
-      return send_message(socket, node_.report(socket, job, now));
+      if (claims_.adopt(parcel_)) node_.set_claims(claims_.review(folder_));
+      return send_message(socket, node_.report(socket, job, now),
+                          claims_.files_for(job.devices.all()));
+    }
+    if (greeting_message greeting; parcel_.holds(greeting)) {
+      // `train` greets right after it has claimed, so its claim holds before its command starts.
+      claims_.adopt(parcel_);
+      update(now);
+      return send_message(socket, greeting);
     }
     status_request_message request;
     return parcel_.holds(request) && send_status(socket, now);
   }
 
   bool send_status(int socket, time_point now) {
-    // `train` asks right after it has claimed, so its claim holds before its command starts.
-    node_.set_claims(live_claims(folder_));
-    node_.follow_steering(folder_);
-    node_.update(now);
+    update(now);
     const std::string document = status_document(node_, now);
     const descriptor file{::memfd_create("specinf-status", MFD_CLOEXEC)};
     const int number = file.get();
@@ -152,13 +162,15 @@ class server {
            send_message(socket, status_reply_message{}, {&number, 1});
   }
 
-  std::filesystem::path folder_, socket_path_;
-  descriptor lock_, listener_;
+  std::filesystem::path folder_;
+  folder_lock lock_;
+  claim_book claims_;
   std::map<int, connection> connections_;
   node node_;
   parcel parcel_;
   bool changed_ = false;
   bool accepting_ = true;
+  bool giving_way_ = false;
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "board/agent_link.hpp"
 
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 #include <cerrno>
 
@@ -11,6 +10,7 @@ namespace specinf {
 namespace {
 
 constexpr duration reconnect_pause = 200ms;
+constexpr duration look_period = 500ms;
 constexpr duration pause_after_refusal = 5s;
 
 std::atomic<agent_link*> all_links{nullptr};
@@ -18,19 +18,16 @@ std::atomic<agent_link*> all_links{nullptr};
 }  // namespace
 
 void agent_link::guarded_descriptor::take(descriptor file) noexcept {
-  struct stat status {};
-  if (!file || ::fstat(file.get(), &status) != 0) return;
-  device_ = status.st_dev;
-  inode_ = status.st_ino;
+  const file_identity identity = identity_of(file.get());
+  if (identity == file_identity{}) return;
+  device_ = identity.device;
+  inode_ = identity.inode;
   number_ = file.release();
 }
 
 int agent_link::guarded_descriptor::get() const noexcept {
   const int number = number_;
-  struct stat status {};
-  const bool ours = number >= 0 && ::fstat(number, &status) == 0 && status.st_dev == device_ &&
-                    status.st_ino == inode_;
-  return ours ? number : -1;
+  return number >= 0 && identity_of(number) == file_identity{device_, inode_} ? number : -1;
 }
 
 void agent_link::guarded_descriptor::close() noexcept {
@@ -49,6 +46,7 @@ bool agent_link::open(role part, const device_id& device, const settings& chosen
             .chosen = chosen};
   try {
     folder_ = runtime_folder_path();
+    socket_path_ = folder_ + "/" + socket_name;
   } catch (const std::exception&) {
     errno = ENOMEM;
     return false;
@@ -90,17 +88,24 @@ void agent_link::remark(std::string_view text) noexcept {
 
 void agent_link::complain_once(std::string_view why) noexcept {
   if (std::exchange(complained_, true)) return;
-  warn({why, hello_.part == role::trainer ? "; training goes on, and is not filled"
-                                          : "; this filler is held"});
+  warn({why, hello_.part == role::trainer ? training_goes_on : "; this filler is held"});
+}
+
+void agent_link::end_if_spoilt() const noexcept {
+  if (hello_.part != role::filler || !board_->spoilt(clock_now())) return;
+  warn({spoilt_board, "; this filler cannot be gated, and ends"});
+  ::_exit(1);
 }
 
 void agent_link::keep_in_touch() noexcept {
   while (!left_) {
+    end_if_spoilt();
     if (board_file_.get() < 0) return complain_once("the program closed specinf's descriptors");
     bool refused = false;
     if (runtime_folder_fault(folder_) == nullptr) {
+      const file_identity listener = identity_of(socket_path_.c_str());
       socket_.take(connect_to_agent(folder_.c_str()));
-      refused = converse();
+      refused = converse(listener);
       socket_.close();
     }
     {
@@ -111,11 +116,25 @@ void agent_link::keep_in_touch() noexcept {
   }
 }
 
-bool agent_link::converse() noexcept {
+bool agent_link::superseded(const file_identity& listener) const noexcept {
+  if (seen_.roster != 0 && clock_now() <= seen_.orders->valid_until.get()) return false;
+  const file_identity present = identity_of(socket_path_.c_str());
+  return present != listener && present != file_identity{};
+}
+
+bool agent_link::converse(const file_identity& listener) noexcept {
   const int board = board_file_.get();
-  if (!send_message(socket_.get(), hello_, {&board, 1})) return false;
+  // A refusal may have come already.
+  if (!send_message(socket_.get(), hello_, {&board, 1}) && !await_readable(socket_.get(), 0ms)) {
+    return false;
+  }
   while (!left_ && socket_.get() >= 0) {
-    if (!await_readable(socket_.get(), 1s)) continue;
+    const bool has_news = await_readable(socket_.get(), look_period);
+    end_if_spoilt();
+    if (!has_news) {
+      if (superseded(listener)) break;
+      continue;
+    }
     if (receive(socket_.get(), parcel_) == receipt::closed) break;
     if (refusal_message refusal; parcel_.holds(refusal)) {
       complain_once(refusal.why.view());
@@ -153,6 +172,7 @@ void agent_link::adopt(const roster_message& roster) noexcept {
            {trainers_.data(), roster.trainers},
            {fillers_.data(), roster.fillers}};
   filler_count_ = roster.fillers;
+  hello_.trainers_before = static_cast<std::uint8_t>(roster.trainers);
 }
 
 }  // namespace specinf

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <atomic>
 #include <mutex>
 #include <span>
@@ -11,6 +9,9 @@
 #include "board/wire.hpp"
 
 namespace specinf {
+
+/// How each complaint in a trainer ends.
+inline constexpr std::string_view training_goes_on = "; training goes on, and is not filled";
 
 /// A tenant's board, and a thread that hands it to whichever agent runs and maps the boards that
 /// come back. The tenant's own threads never touch the socket. A link is never destroyed.
@@ -48,19 +49,21 @@ class agent_link {
 
    private:
     std::atomic<int> number_{-1};
-    std::atomic<dev_t> device_{0};
-    std::atomic<ino_t> inode_{0};
+    std::atomic<std::uint64_t> device_{0}, inode_{0};
   };
 
   static void forget_in_child() noexcept;
   void keep_in_touch() noexcept;
   /// Returns when the connection ends: true if the agent refused it.
-  [[nodiscard]] bool converse() noexcept;
+  [[nodiscard]] bool converse(const file_identity& listener) noexcept;
+  /// Whether the agent at `listener` has stood still, and another has taken its place.
+  [[nodiscard]] bool superseded(const file_identity& listener) const noexcept;
   void adopt(const roster_message& roster) noexcept;
+  void end_if_spoilt() const noexcept;
   void complain_once(std::string_view why) noexcept;
 
   hello_message hello_;
-  std::string folder_;
+  std::string folder_, socket_path_;
   mapping<tenant_board> board_;
   guarded_descriptor board_file_, socket_;
   std::atomic<bool> left_{false};

@@ -33,15 +33,28 @@ struct fixed_text {
 using board_text = fixed_text<320>;
 
 struct tenant_board {
+  static constexpr std::uint64_t seal = 0x5bec'1bf0'b0a2'd5ea;
+
   trainer_state trainer;
+  std::atomic<std::uint64_t> seal_before{seal};
   filler_state filler;
-  alignas(64) shared<std::uint32_t> stepped_aside;
+  std::atomic<std::uint64_t> seal_after{seal};
+  shared<std::uint32_t> stepped_aside;
   shared<time_point> held_since;  ///< Zero unless a filler's launch is being held.
   published<board_text> remark;
   published<board_text> oversized_kernel;  ///< The last one that fitted no window,
   shared<duration> oversized_cost;
   shared<time_point> oversized_at;
+
+  /// Whether a filler's program has written over the part that others act on.
+  [[nodiscard]] bool spoilt(time_point now) const noexcept {
+    const duration charged = filler.charged.get();
+    return seal_before != seal || seal_after != seal || charged < 0ns || charged > 24h * 3650 ||
+           filler.busy_until.get() > now + 24h;
+  }
 };
+
+inline constexpr std::string_view spoilt_board = "the program has written over specinf's memory";
 
 enum class gate : std::uint8_t { closed, by_windows, open };
 
@@ -59,7 +72,7 @@ struct orders_board {
 };
 
 static_assert(std::is_standard_layout_v<tenant_board> && std::is_standard_layout_v<orders_board>);
-static_assert(sizeof(tenant_board) == 1472 && sizeof(orders_board) == 176,
+static_assert(sizeof(tenant_board) == 1536 && sizeof(orders_board) == 176,
               "the layout changed: raise layout_version");
 
 }  // namespace specinf

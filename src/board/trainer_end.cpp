@@ -10,16 +10,11 @@
 #include "board/system.hpp"
 
 namespace specinf {
-namespace {
-
-constexpr std::string_view unharmed = "; training goes on, and is not filled";
-
-}  // namespace
 
 trainer_end* trainer_end::attach(const device_id& device, const settings& chosen) noexcept {
   auto* end = new (std::nothrow) trainer_end;
   if (end == nullptr || !end->link_.open(role::trainer, device, chosen)) {
-    warn({"cannot make this trainer's board: ", std::strerror(errno), unharmed});
+    warn({"cannot make this trainer's board: ", std::strerror(errno), training_goes_on});
     return nullptr;
   }
   if (const char* path = std::getenv(variable::bubble_log)) end->log_path_ = ::strdup(path);
@@ -55,7 +50,7 @@ void trainer_end::step_aside(std::string_view why) noexcept {
   state().epoch.fetch_add(1);
   remark(why);
   link_.board().stepped_aside.set(1);
-  warn({"stepping aside: ", why, unharmed});
+  warn({"stepping aside: ", why, training_goes_on});
 }
 
 }  // namespace specinf

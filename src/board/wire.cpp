@@ -1,8 +1,11 @@
 #include "board/wire.hpp"
 
 #include <fcntl.h>
+#include <linux/sockios.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include <cerrno>
@@ -37,6 +40,17 @@ descriptor open_socket(const char* folder, action join) noexcept {
 
 }  // namespace
 
+file_identity identity_of(int file) noexcept {
+  struct stat status {};
+  return ::fstat(file, &status) == 0 ? file_identity{status.st_dev, status.st_ino}
+                                     : file_identity{};
+}
+
+file_identity identity_of(const char* path) noexcept {
+  struct stat status {};
+  return ::stat(path, &status) == 0 ? file_identity{status.st_dev, status.st_ino} : file_identity{};
+}
+
 descriptor connect_to_agent(const char* folder) noexcept { return open_socket(folder, ::connect); }
 
 descriptor listen_in(const char* folder) noexcept {
@@ -62,6 +76,11 @@ bool send_bytes(int socket, std::span<const std::byte> bytes, std::span<const in
          static_cast<ssize_t>(bytes.size());
 }
 
+bool has_unread(int socket) noexcept {
+  int queued = 0;
+  return ::ioctl(socket, SIOCOUTQ, &queued) == 0 && queued > 0;
+}
+
 bool await_readable(int socket, duration at_most) noexcept {
   pollfd watched{socket, POLLIN, 0};
   return ::poll(&watched, 1, static_cast<int>(at_most / 1ms)) > 0;
@@ -76,7 +95,10 @@ receipt receive(int socket, parcel& into) noexcept {
                 .msg_iovlen = 1,
                 .msg_control = control.bytes.data(),
                 .msg_controllen = control.bytes.size()};
-  const ssize_t size = ::recvmsg(socket, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+  const auto take = [&] { return ::recvmsg(socket, &header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC); };
+  ssize_t size = take();
+  // That the other end left our message unread is reported ahead of its last words.
+  if (size < 0 && errno == ECONNRESET) size = take();
   if (size < 0) return errno == EAGAIN || errno == EINTR ? receipt::nothing : receipt::closed;
   for (cmsghdr* part = CMSG_FIRSTHDR(&header); part != nullptr; part = CMSG_NXTHDR(&header, part)) {
     if (part->cmsg_level != SOL_SOCKET || part->cmsg_type != SCM_RIGHTS) continue;

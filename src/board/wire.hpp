@@ -14,6 +14,7 @@
 
 namespace specinf {
 
+/// Other versions know these by their numbers, so new ones go last.
 enum class message_type : std::uint32_t {
   refusal,
   hello,
@@ -22,6 +23,7 @@ enum class message_type : std::uint32_t {
   status_reply,
   job_report,
   job_answer,
+  greeting,
 };
 
 template <message_type kind>
@@ -41,6 +43,7 @@ struct hello_message {
   message_head<message_type::hello> head;
   role part = role::trainer;
   std::uint8_t standalone = 0;
+  std::uint8_t trainers_before = 0;  ///< In a filler's last roster, from whichever agent.
   std::int32_t pid = 0;
   std::int32_t local_ranks = 0;  ///< Zero if unknown.
   std::uint64_t job = 0;
@@ -68,12 +71,16 @@ struct parcel {
     return size >= sizeof layout_version &&
            std::memcmp(bytes.data(), &layout_version, sizeof layout_version) == 0;
   }
+  [[nodiscard]] bool has_type(message_type type) const noexcept {
+    return size >= sizeof layout_version + sizeof type &&
+           std::memcmp(&bytes[sizeof layout_version], &type, sizeof type) == 0;
+  }
   /// Whether it holds such a message, which is then copied out.
   template <typename message>
   [[nodiscard]] bool holds(message& copy) const noexcept {
     const message_type type = copy.head.type;
     if (size != sizeof copy || (type != message_type::refusal && !same_version()) ||
-        std::memcmp(&bytes[sizeof layout_version], &type, sizeof type) != 0) {
+        !has_type(type)) {
       return false;
     }
     std::memcpy(static_cast<void*>(&copy), bytes.data(), sizeof copy);
@@ -91,9 +98,20 @@ template <typename message>
   return send_bytes(socket, std::as_bytes(std::span{&what, 1}), files);
 }
 
+/// Whether the other end has yet to read something that was sent.
+[[nodiscard]] bool has_unread(int socket) noexcept;
 [[nodiscard]] bool await_readable(int socket, duration at_most) noexcept;
 enum class receipt : std::uint8_t { message, nothing, closed };
 [[nodiscard]] receipt receive(int socket, parcel& into) noexcept;
+
+/// Tells a file from another that has taken its name or its number. Zero for none.
+struct file_identity {
+  std::uint64_t device = 0;
+  std::uint64_t inode = 0;
+  auto operator<=>(const file_identity&) const = default;
+};
+[[nodiscard]] file_identity identity_of(int file) noexcept;
+[[nodiscard]] file_identity identity_of(const char* path) noexcept;
 
 inline constexpr const char* socket_name = "agent.sock";
 [[nodiscard]] descriptor connect_to_agent(const char* folder) noexcept;

@@ -26,10 +26,10 @@ void prepare(const train_options& options, const std::vector<std::string>& comma
              environment_changes& changes) {
   const device_kind kind = options.device.value_or(automatic_device_kind());
   const tenancy where{installation::own(), prepare_runtime_folder(), kind, new_job_id()};
-  (void)make_claim(where.folder,
-                   {*where.job, getpid(), shell_line(command), devices_to_claim(kind)});
+  const int held =
+      make_claim(where.folder, {*where.job, getpid(), shell_line(command), devices_to_claim(kind)});
   changes = trainer_environment(where, options);
-  ensure_agent(where.folder);
+  ensure_agent(where.folder, held);
 }
 
 }  // namespace

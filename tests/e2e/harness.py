@@ -37,6 +37,10 @@ class Process(subprocess.Popen):
             )
 
     @property
+    def out_path(self):
+        return self._out
+
+    @property
     def out(self):
         return self._out.read_text(errors="replace")
 

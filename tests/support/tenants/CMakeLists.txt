@@ -6,3 +6,7 @@ add_executable(static-program static_program.cpp)
 target_link_options(static-program PRIVATE -static)
 
 add_dependencies(tests cuda-tenant static-program)
+
+add_library(other_version MODULE other_version.cpp)
+target_link_libraries(other_version PRIVATE ${CMAKE_DL_LIBS})
+add_dependencies(tests other_version)

@@ -111,6 +111,47 @@ TEST_F(agent, that_is_new_frees_no_filler_before_trainers_could_find_it) {
   EXPECT_EQ(gate_of(guest, 5s), gate::open);
 }
 
+TEST_F(agent, holds_a_filler_from_another_agent_until_all_its_trainers_are_back_or_overdue) {
+  const auto returning = [this](const std::string& list) -> member& {
+    return join(
+        {.part = role::filler, .standalone = 1, .trainers_before = 2, .device = cores(list)});
+  };
+  const member& guest = returning("0-1");
+  const member& forsaken = returning("2");
+  trainer("0");
+  EXPECT_EQ(gate_of(guest, 2s), gate::closed);
+  EXPECT_EQ(gate_of(forsaken), gate::closed);
+  trainer("1");
+  EXPECT_EQ(gate_of(guest), gate::by_windows);
+  EXPECT_EQ(gate_of(forsaken, 5s), gate::open);
+}
+
+TEST_F(agent, lets_no_rosters_pile_up_for_a_tenant_that_does_not_read) {
+  const member& stopped = filler("0");
+  for (int i = 0; i < 5; ++i) {
+    trainer("0");
+    known.update(now);
+  }
+  parcel got;
+  EXPECT_EQ(receive(stopped.own_end.get(), got), receipt::message);
+  EXPECT_EQ(receive(stopped.own_end.get(), got), receipt::nothing);
+  known.update(now);
+  roster_message latest;
+  ASSERT_TRUE(receive(stopped.own_end.get(), got) == receipt::message && got.holds(latest));
+  EXPECT_EQ(latest.trainers, 5U);
+}
+
+TEST_F(agent, charges_nothing_from_a_board_that_was_written_over) {
+  trainer("0");
+  const member& guest = filler("0");
+  const member& wild = filler("0");
+  const duration budget = orders_of(guest, 1s).terms.allowance;
+  wild.board->seal_after = 0;
+  wild.board->filler.charged.set(30s);
+  leave(wild);
+  EXPECT_EQ(orders_of(guest, 0ns).terms.allowance, budget);
+}
+
 TEST_F(agent, lifts_the_gate_for_a_second_at_most_and_for_that_job_alone) {
   claim_for(1, "0");
   const member& guest = filler("0");

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <gtest/gtest.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 
 #include <fstream>
 #include <future>
@@ -31,14 +32,20 @@ class folder : public testing::Test {
     ::setenv(variable::folder, path.c_str(), 1);
   }
   ~folder() override {
+    if (agent.valid()) agent.wait();
     std::error_code ignored;
-    std::filesystem::remove_all(path, ignored);  // Which also ends the agent.
+    std::filesystem::remove_all(path, ignored);
   }
 
   void start_agent() {
     agent = std::async(std::launch::async, run_agent, path);
-    const time_point give_up = clock_now() + patience;
-    while (!fetch_status(path) && clock_now() < give_up) sleep_for(5ms);
+    (void)await_status();
+  }
+  [[nodiscard]] std::string await_status() const {
+    for (const time_point give_up = clock_now() + patience; clock_now() < give_up; sleep_for(5ms)) {
+      if (const std::optional<std::string> status = fetch_status(path)) return *status;
+    }
+    return "no agent answers";
   }
   [[nodiscard]] descriptor claim_core(const std::string& command = "train.py") const {
     return descriptor{make_claim(path, {1, 77, command, {core}})};
@@ -87,6 +94,44 @@ TEST_F(folder, claim_that_cannot_be_read_covers_every_device) {
   ASSERT_EQ(::flock(held.get(), LOCK_EX), 0);
   EXPECT_EQ(live_claims(path).at(0).devices,
             (std::vector{device_id::any_gpu(), *device_id::named("cpu:0-1023")}));
+}
+
+TEST_F(folder, agent_makes_a_removed_folder_again_and_keeps_its_claims) {
+  const descriptor held = claim_core();
+  std::filesystem::permissions(path, std::filesystem::perms{02770});
+  start_agent();
+  const std::filesystem::path removed = path.string() + "-removed";
+  std::filesystem::rename(path, removed);
+  std::filesystem::remove_all(removed);
+  EXPECT_NE(await_status().find("train.py"), std::string::npos);
+  EXPECT_EQ(std::filesystem::status(path).permissions(), std::filesystem::perms{02770});
+}
+
+TEST_F(folder, agent_names_its_limits_to_those_beyond_them) {
+  const descriptor held = claim_core();
+  start_agent();
+  if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur < 4096) {
+    GTEST_SKIP() << "it needs 4096 descriptors";
+  }
+  std::vector<descriptor> sockets;
+  // The refusal, if any.
+  const auto connect = [&](const auto& message) {
+    descriptor board;
+    const auto mapped = make_board<tenant_board>(board);
+    const int file = board.get();
+    const int socket = sockets.emplace_back(connect_to_agent(path.c_str())).get();
+    (void)send_message(socket, message, {&file, 1});
+    parcel got;
+    refusal_message refusal;
+    EXPECT_TRUE(await_readable(socket, patience) && receive(socket, got) == receipt::message);
+    return got.holds(refusal) ? std::string{refusal.why.view()} : "";
+  };
+  for (int i = 0; i < 512; ++i) {
+    ASSERT_EQ(connect(hello_message{.device = *device_id::named("cpu:" + std::to_string(i))}), "");
+  }
+  EXPECT_EQ(connect(hello_message{}), "the agent already serves its limit of 512 processes");
+  for (int i = 0; i < 512; ++i) ASSERT_EQ(connect(job_report_message{}), "");
+  EXPECT_EQ(connect(job_report_message{}), "the agent already has its limit of 1024 connections");
 }
 
 TEST_F(folder, agent_explains_another_version_and_outlives_garbage_and_silence) {

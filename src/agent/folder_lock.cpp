@@ -1,0 +1,88 @@
+#include "agent/folder_lock.hpp"
+
+#include <sys/file.h>
+
+#include <system_error>
+
+#include "agent/folder.hpp"
+#include "board/environment.hpp"
+
+namespace specinf {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* lock_name = "agent.lock";
+/// Longer than a filler's orders last, so that no filler still follows the old agent's.
+constexpr duration stalled_after = 2s;
+
+}  // namespace
+
+bool folder_lock::has_lock() const {
+  return lock_ && identity_of(lock_.get()) == identity_of((folder_ / lock_name).c_str());
+}
+
+bool folder_lock::has_socket() const {
+  return listener_ && socket_ == identity_of((folder_ / socket_name).c_str());
+}
+
+bool folder_lock::intact() const { return has_lock() && has_socket(); }
+
+bool folder_lock::keep() {
+  try {
+    if (!has_lock() && !take_lock()) return false;
+    ::futimens(lock_.get(), nullptr);
+    if (!has_socket()) listen();
+  } catch (const std::system_error&) {
+    if (!listener_) throw;
+  }
+  return true;
+}
+
+bool folder_lock::take_lock() {
+  if (!lock_) {
+    ::stat(folder_.c_str(), &as_found_);
+  } else if (::mkdir(folder_.c_str(), S_IRWXU) == 0) {
+    std::ignore = ::chown(folder_.c_str(), static_cast<uid_t>(-1), as_found_.st_gid);
+    ::chmod(folder_.c_str(), as_found_.st_mode & ALLPERMS);
+  }
+  if (const char* fault = runtime_folder_fault(folder_)) {
+    throw std::system_error(std::make_error_code(std::errc::permission_denied),
+                            std::string{"the run-time folder "} + fault);
+  }
+  descriptor lock{open_in_folder(folder_ / lock_name)};
+  if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) return false;
+  lock_ = std::move(lock);
+  return true;
+}
+
+void folder_lock::listen() {
+  const fs::path path = folder_ / socket_name;
+  ::unlink(path.c_str());
+  descriptor listener = listen_in(folder_.c_str());
+  if (!listener) throw std::system_error(errno, std::generic_category(), "cannot listen");
+  socket_ = identity_of(path.c_str());
+  share_like_folder(path);
+  listener_ = std::move(listener);
+}
+
+void folder_lock::give_up() {
+  if (has_socket()) ::unlink((folder_ / socket_name).c_str());
+}
+
+void folder_lock::break_if_stalled(const fs::path& folder) {
+  std::error_code error;
+  const fs::file_time_type touched = fs::last_write_time(folder / lock_name, error);
+  if (!error && std::chrono::abs(fs::file_time_type::clock::now() - touched) > stalled_after) {
+    fs::remove(folder / lock_name, error);
+  }
+}
+
+void folder_lock::require_room(const fs::path& folder) {
+  const descriptor lock{open_in_folder(folder / lock_name)};
+  const fs::path trial = folder / "agent.trial";
+  const descriptor as_for_a_socket{open_in_folder(trial)};
+  ::unlink(trial.c_str());
+}
+
+}  // namespace specinf

@@ -1,14 +1,21 @@
-#include "launcher/offline.hpp"
-
 #include <memory>
 
-#include "cli/tenant_options.hpp"
+#include "cli/filler_options.hpp"
+#include "launcher/filler_job.hpp"
+#include "launcher/process.hpp"
 
 namespace specinf::cli {
 namespace {
 
+[[noreturn]] void run_offline(const filler_options& options,
+                              const std::vector<std::string>& program) {
+  job_observer nobody;
+  const int status = filler_job{options, program}.run(nobody);
+  end_like(status);
+}
+
 command describe() {
-  const auto chosen = std::make_shared<offline_options>();
+  const auto chosen = std::make_shared<filler_options>();
   return {
       .name = "offline",
       .summary = "Run an inference command in the bubbles of training",
@@ -17,19 +24,7 @@ command describe() {
           "  specinf offline --per-device -- python infer.py --shard {index} --of {count}\n\n"
           "The command after -- starts once a trainer has attached, and runs freely after the\n"
           "training has ended.",
-      .options =
-          {
-              device_option(chosen->device),
-              flag("--per-device",
-                   "Start a copy on each trainer's device; fills in {index}, {count}",
-                   chosen->per_device),
-              flag("--gate-only", "Keep the ordinary CPU priority: only the gate protects training",
-                   chosen->gate_only),
-              flag("--standalone", "Start at once, and run freely until training starts",
-                   chosen->standalone),
-              unavailable("--memory", "SIZE", "limit the memory in the inference program itself"),
-              unavailable("--restart", "", "run 'specinf offline' in a loop, or as a service"),
-          },
+      .options = filler_job_options(*chosen),
       .run = [chosen](const auto& program) -> int { run_offline(*chosen, program); },
       .takes_program = true,
   };

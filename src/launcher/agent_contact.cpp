@@ -9,6 +9,7 @@
 #include "agent/folder.hpp"
 #include "board/system.hpp"
 #include "common/text.hpp"
+#include "launcher/descriptors.hpp"
 #include "launcher/process.hpp"
 
 namespace specinf {
@@ -45,6 +46,8 @@ void agent_contact::restart_agent() {
   next_start_ = clock_now() + 1s;
   try {
     starter_ = fork_child(SIGKILL, [this] {
+      close_all_but(STDERR_FILENO);  // A gateway's connections must close when it closes them.
+      reserve_standard_streams();
       const sigset_t none{};
       sigprocmask(SIG_SETMASK, &none, nullptr);
       try {

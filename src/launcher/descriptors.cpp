@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cctype>
 #include <cerrno>
@@ -56,16 +57,24 @@ void reserve_standard_streams() {
   }
 }
 
+std::vector<int> inherited_descriptors() {
+  std::vector<int> numbers = open_descriptors();
+  std::erase_if(numbers, [](int number) { return fcntl(number, F_GETFD) != 0; });
+  return numbers;
+}
+
 void release_inherited_descriptors() {
-  for (const int number : open_descriptors()) {
-    if (number != STDERR_FILENO && fcntl(number, F_GETFD) == 0) close(number);
+  for (const int number : inherited_descriptors()) {
+    if (number != STDERR_FILENO) close(number);
   }
   reserve_standard_streams();
 }
 
-void close_all_but(int kept) {
+void close_all_but(int kept) { close_all_but(std::vector{kept}); }
+
+void close_all_but(const std::vector<int>& kept) {
   for (const int number : open_descriptors()) {
-    if (number != kept) close(number);
+    if (std::ranges::count(kept, number) == 0) close(number);
   }
 }
 

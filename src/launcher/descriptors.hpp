@@ -24,9 +24,12 @@ struct pipe_ends {
 
 /// Plugs closed standard streams until the next `exec`, so that no file of ours takes their place.
 void reserve_standard_streams();
+/// Those that a command would inherit now.
+[[nodiscard]] std::vector<int> inherited_descriptors();
 /// Lets go of all that was inherited but standard error. A pipe's other end then sees it close
 /// when the command closes it.
 void release_inherited_descriptors();
 void close_all_but(int kept);
+void close_all_but(const std::vector<int>& kept);
 
 }  // namespace specinf

@@ -20,15 +20,22 @@ std::optional<int> receive_number(const descriptor& channel) {
   return read(channel.get(), &number, sizeof number) > 0 ? std::optional{number} : std::nullopt;
 }
 
-int become_command(const filler_copy& copy, filler_priority priority, const signal_inbox& inbox,
-                   int news) {
-  const bool own_session = leave_session_for(priority);
+int become_command(const filler_copy& copy, const filler_setting& setting,
+                   const signal_inbox& inbox, int news) {
+  const bool own_session = leave_session_for(setting.priority);
+  if (setting.apart && !own_session) setpgid(0, 0);
   if (!send_number(news, getpid())) return 1;
+  close_all_but(setting.descriptors);
+  if (setting.apart) {
+    close(STDIN_FILENO);
+    open("/dev/null", O_RDONLY);  // It gets the lowest free number.
+  }
   if (copy.device && copy.device->kind == device_kind::cpu && !copy.device->pin(0)) {
     throw std::runtime_error("cannot confine the filler to " + copy.device->name());
   }
+  apply_changes(setting.environment);
   apply_changes(copy.environment);
-  yield_to_training(priority, own_session);
+  yield_to_training(setting.priority, own_session);
   inbox.restore();
   return exec_command(copy.command);
 }
@@ -56,25 +63,25 @@ int keep(int command, int launcher, int news) {
   }
 }
 
-int start_keeper(const filler_copy& copy, filler_priority priority, const signal_inbox& inbox,
+int start_keeper(const filler_copy& copy, const filler_setting& setting, const signal_inbox& inbox,
                  int news) {
   const int launcher = getpid();
   return fork_child(SIGCHLD, [&] {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    const auto command = [&] { return become_command(copy, priority, inbox, news); };
+    const auto command = [&] { return become_command(copy, setting, inbox, news); };
     return keep(fork_child(SIGKILL, command), launcher, news);
   });
 }
 
 }  // namespace
 
-filler_process::filler_process(const filler_copy& copy, filler_priority priority,
+filler_process::filler_process(const filler_copy& copy, const filler_setting& setting,
                                const signal_inbox& inbox)
-    : filler_process(copy, priority, inbox, pipe_ends{}) {}
+    : filler_process(copy, setting, inbox, pipe_ends{}) {}
 
-filler_process::filler_process(const filler_copy& copy, filler_priority priority,
+filler_process::filler_process(const filler_copy& copy, const filler_setting& setting,
                                const signal_inbox& inbox, pipe_ends news)
-    : keeper_(start_keeper(copy, priority, inbox, news.writer.get())),
+    : keeper_(start_keeper(copy, setting, inbox, news.writer.get())),
       tree_(*keeper_),
       news_(std::move(news.reader)) {
   news.writer = descriptor{};

@@ -10,6 +10,14 @@
 
 namespace specinf {
 
+/// What all copies of a job start with.
+struct filler_setting {
+  environment_changes environment;
+  filler_priority priority = filler_priority::ordinary;
+  bool apart = false;            ///< In a process group of its own, and without our standard input.
+  std::vector<int> descriptors;  ///< No other is passed on.
+};
+
 /// One copy of a filler's command, and all that it starts.
 ///
 /// A keeper process stands between the launcher and the command. It adopts the command's orphans,
@@ -17,7 +25,7 @@ namespace specinf {
 /// session, and kills the tree if the launcher dies. If the keeper dies, the launcher does.
 class filler_process {
  public:
-  filler_process(const filler_copy& copy, filler_priority priority, const signal_inbox& inbox);
+  filler_process(const filler_copy& copy, const filler_setting& setting, const signal_inbox& inbox);
 
   /// Delivers a signal that the launcher got to whoever would have got it without the launcher.
   void pass_on(int number, bool sent_to_group);
@@ -32,7 +40,7 @@ class filler_process {
   [[nodiscard]] process_tree& tree() { return tree_; }
 
  private:
-  filler_process(const filler_copy& copy, filler_priority priority, const signal_inbox& inbox,
+  filler_process(const filler_copy& copy, const filler_setting& setting, const signal_inbox& inbox,
                  pipe_ends news);
 
   std::optional<int> keeper_;

@@ -8,13 +8,6 @@
 namespace specinf {
 namespace {
 
-void fill_in(std::string& word, std::string_view placeholder, std::size_t value) {
-  const std::string text = std::to_string(value);
-  for (std::size_t at = 0; (at = word.find(placeholder, at)) != std::string::npos;) {
-    word.replace(at, placeholder.size(), text);
-  }
-}
-
 device_id common_cores(device_id one, const device_id& other) {
   for (std::size_t i = 0; i < one.bits.size(); ++i) one.bits[i] &= other.bits[i];
   return one;
@@ -30,6 +23,26 @@ std::vector<device_id> apart_from(std::vector<device_id> devices,
 }
 
 }  // namespace
+
+void fill_in(std::vector<std::string>& command, std::string_view placeholder, std::size_t value) {
+  const std::string text = std::to_string(value);
+  for (std::string& word : command) {
+    for (std::size_t at = 0; (at = word.find(placeholder, at)) != std::string::npos;) {
+      word.replace(at, placeholder.size(), text);
+    }
+  }
+}
+
+std::vector<filler_copy> numbered(const std::vector<filler_copy>& copies, int replicas) {
+  std::vector<filler_copy> all;
+  for (const filler_copy& copy : copies) all.insert(all.end(), replicas, copy);
+  for (std::size_t index = 0; index < all.size(); ++index) {
+    fill_in(all[index].command, "{index}", index);
+    fill_in(all[index].command, "{count}", all.size());
+    all[index].environment.merge(without_rank());
+  }
+  return all;
+}
 
 std::vector<device_id> placement::shared_with(const std::vector<device_id>& trainers) const {
   if (on_gpus()) return apart_from(visible_, apart_from(visible_, trainers));
@@ -83,11 +96,7 @@ std::vector<filler_copy> placement::copies(const std::vector<std::string>& comma
   if (!per_device_) return {{command}};
   std::vector<filler_copy> all;
   for (const device_id& device : taken_) {
-    filler_copy copy{command, without_rank(), device};
-    for (std::string& word : copy.command) {
-      fill_in(word, "{index}", all.size());
-      fill_in(word, "{count}", taken_.size());
-    }
+    filler_copy copy{command, {}, device};
     if (on_gpus()) copy.environment[visible_gpus_variable] = selector_of({device});
     all.push_back(std::move(copy));
   }

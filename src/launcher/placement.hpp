@@ -18,6 +18,13 @@ struct filler_copy {
   std::optional<device_id> device;  ///< Set by `--per-device`.
 };
 
+inline constexpr std::string_view port_placeholder = "{port}";
+/// Puts the number in place of the placeholder, wherever that stands.
+void fill_in(std::vector<std::string>& command, std::string_view placeholder, std::size_t value);
+/// `replicas` of each copy, side by side, with `{index}` and `{count}` filled in.
+[[nodiscard]] std::vector<filler_copy> numbered(const std::vector<filler_copy>& copies,
+                                                int replicas);
+
 class placement {
  public:
   /// How long the trainers' devices must stay the same before no more are expected: if their
@@ -34,6 +41,8 @@ class placement {
   /// They see no GPU that has no trainer. With no trainers at all, they cover every device.
   [[nodiscard]] std::vector<filler_copy> copies(const std::vector<std::string>& command,
                                                 const std::vector<device_id>& trainers);
+  /// The devices that the copies cover.
+  [[nodiscard]] const std::vector<device_id>& taken() const { return taken_; }
   /// What the user should know of how the started job lies among these trainers.
   [[nodiscard]] std::optional<std::string> advice(const std::vector<device_id>& trainers) const;
 

@@ -79,6 +79,26 @@ std::optional<int> refusal_of(const std::string& name) {
   return refuse_command(name, std::ranges::any_of(candidates_for(name), exists) ? EACCES : ENOENT);
 }
 
+bool could_not_run(int wait_status) {
+  return wait_status == W_EXITCODE(not_found_status, 0) ||
+         wait_status == W_EXITCODE(not_executable_status, 0);
+}
+
+std::string ending_of(int wait_status) {
+  return WIFEXITED(wait_status)
+             ? "exited with status " + std::to_string(WEXITSTATUS(wait_status))
+             : "was ended by a signal (" + std::string{strsignal(WTERMSIG(wait_status))} + ")";
+}
+
+bool asks_to_end(int number) {
+  return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
+}
+
+bool is_ignored(int number) {
+  struct sigaction present {};
+  return sigaction(number, nullptr, &present) == 0 && present.sa_handler == SIG_IGN;
+}
+
 void end_like(int wait_status) {
   if (WIFEXITED(wait_status)) _exit(WEXITSTATUS(wait_status));
   const int number = WTERMSIG(wait_status);

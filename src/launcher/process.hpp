@@ -1,6 +1,7 @@
 #pragma once
 
-// Starting and ending processes. The caller must have one thread.
+// Starting and ending processes, from the main thread. A child may use the heap, which glibc keeps
+// usable across `fork`, but no lock of ours that another thread could hold.
 
 #include <functional>
 #include <optional>
@@ -22,6 +23,15 @@ inline constexpr int not_found_status = 127;
 [[nodiscard]] std::optional<std::string> find_program(const std::string& name);
 /// The status with which `exec_command` would fail, after saying why; nothing if it would not.
 [[nodiscard]] std::optional<int> refusal_of(const std::string& name);
+
+/// Of a `waitpid` status: whether it is one of those, and "exited with status 3".
+[[nodiscard]] bool could_not_run(int wait_status);
+[[nodiscard]] std::string ending_of(int wait_status);
+
+/// Whether that signal is a request to end: SIGINT, SIGTERM, SIGHUP or SIGQUIT.
+[[nodiscard]] bool asks_to_end(int number);
+/// Whether this process was started with that signal ignored, as under `nohup`.
+[[nodiscard]] bool is_ignored(int number);
 
 /// Ends this process as the one with that `waitpid` status ended: by the same signal, if by one.
 [[noreturn]] void end_like(int wait_status);

@@ -1,12 +1,13 @@
 #include "launcher/supervisor.hpp"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "board/system.hpp"
 #include "common/text.hpp"
+#include "launcher/devices.hpp"
 #include "launcher/process.hpp"
 
 namespace specinf {
@@ -15,56 +16,154 @@ namespace {
 constexpr duration lift_to_end = 1s;
 /// Enough for a handler to run. The signal may be routine, and training pays for each lift.
 constexpr duration lift_to_handle = 200ms;
-/// What a command leaves behind has this long to end by itself, and then this long after SIGTERM.
-constexpr duration time_to_follow = 1s;
-constexpr duration time_to_comply = 3s;
 constexpr duration look_period = 1s;
-constexpr duration stop_check_period = 20ms;
+constexpr duration hurried_period = 20ms;
 
-std::string ending_of(int wait_status) {
-  return WIFEXITED(wait_status)
-             ? "exited with status " + std::to_string(WEXITSTATUS(wait_status))
-             : "was ended by a signal (" + std::string{strsignal(WTERMSIG(wait_status))} + ")";
-}
+/// The inbox drops a signal that we sent ourselves, but wakes for it.
+void wake_main_thread() { kill(getpid(), SIGCHLD); }
 
 }  // namespace
 
-supervisor::supervisor(agent_contact& agent, const placement& layout, device_kind kind)
-    : agent_(agent),
-      layout_(layout),
-      watch_(kind, [](int pid) { return process_file(pid, "maps"); }) {}
+supervisor::supervisor(const filler_options& options, std::vector<std::string> command,
+                       const std::filesystem::path& folder, const job_report& job,
+                       filler_setting setting)
+    : options_(options),
+      command_(std::move(command)),
+      setting_(std::move(setting)),
+      agent_(folder, job),
+      layout_(job.devices, options.per_device),
+      watch_(job.devices.front().kind, [](int pid) { return process_file(pid, "maps"); }) {}
 
-int supervisor::run(const std::vector<filler_copy>& copies, filler_priority priority) {
-  agent_.job().started = true;
-  report();
-  for (const filler_copy& copy : copies) {
-    children_.push_back({copies.size() > 1 ? "the copy on " + copy.device->name() : "the command",
-                         filler_process{copy, priority, inbox_}});
-  }
+int supervisor::run(job_observer& observer) {
+  observer_ = &observer;
+  const std::optional<std::vector<device_id>> trainers =
+      options_.standalone ? std::vector<device_id>{} : wait_for_trainers();
+  if (!trainers) return outcome_;
+  start_copies(*trainers);
   group_witness witness;
-  release_inherited_descriptors();
-  while (!std::ranges::all_of(children_, [](const child& each) { return each.process.gone(); })) {
-    const std::optional<int> number =
-        inbox_.next(stop_request_ ? stop_check_period : report_period);
+  if (!options_.restart && !options_.serves) release_inherited_descriptors();
+  while (!std::ranges::all_of(copies_, &copy_runner::finished)) {
+    const bool hurried = suspension_ || std::ranges::any_of(copies_, &copy_runner::dying);
+    const std::optional<int> number = inbox_.next(hurried ? hurried_period : report_period);
     if (number && *number != SIGCHLD) on_signal(*number, witness.also_got(*number));
-    for (child& each : children_) tend(each);
-    report();
+    serve_requests();
+    tend_copies();
+    look_for_strays();
+    if (const std::optional<job_answer> answer = report()) restart_copies(*answer);
     follow_stop();
   }
-  const bool ran = outcome_ != W_EXITCODE(not_found_status, 0) &&
-                   outcome_ != W_EXITCODE(not_executable_status, 0);
-  if (ran && !ever_attached_) {
+  if (!could_not_run(outcome_) && !ever_attached_) {
     const std::optional<job_answer> last = agent_.report();
     if (last && !last->ever_attached) say(watch_.never_attached_warning());
   }
   return outcome_;
 }
 
+void supervisor::request_end() {
+  const std::scoped_lock lock{requests_lock_};
+  requests_.end = true;
+  wake_main_thread();
+}
+
+void supervisor::request_eviction(int index, std::string reason) {
+  const std::scoped_lock lock{requests_lock_};
+  requests_.evictions.emplace_back(index, std::move(reason));
+  wake_main_thread();
+}
+
+std::optional<std::vector<device_id>> supervisor::wait_for_trainers() {
+  for (serve_requests(); !ending_; serve_requests()) {
+    if (const std::optional<job_answer> answer = report(); answer && !draining_) {
+      const std::optional<std::string> awaited = layout_.awaited(*answer, clock_now());
+      if (!awaited) {
+        if (awaited_) say("training runs on " + names_of(answer->trainer_devices) + "; starting");
+        awaited_.reset();
+        return answer->trainer_devices;
+      }
+      if (std::exchange(awaited_, awaited) != awaited) {
+        say("waiting for " + *awaited);
+        observer_->on_waiting(*awaited);
+      }
+    }
+    // With no copy to take it, a signal does to us what it would have done to the command.
+    const std::optional<int> number = inbox_.next(report_period);
+    if (!number || is_ignored(*number) || on_stop_request(*number)) continue;
+    if (stops_by_default(*number)) inbox_.stop_by(*number);
+    if (ends_by_default(*number)) {
+      outcome_ = W_EXITCODE(0, *number);
+      break;
+    }
+  }
+  return std::nullopt;
+}
+
+void supervisor::start_copies(const std::vector<device_id>& trainers) {
+  std::vector<filler_copy> copies = layout_.copies(command_, trainers);
+  if (numbers_copies(options_)) copies = numbered(copies, options_.replicas);
+  agent_.job().started = true;
+  report();
+  for (const filler_copy& copy : copies) {
+    const copy_info info{static_cast<int>(copies_.size()), static_cast<int>(copies.size()),
+                         copy.device ? std::vector{*copy.device} : layout_.taken()};
+    copies_.emplace_back(copy, info,
+                         copy_runner::surroundings{options_, setting_, inbox_, *observer_});
+    copies_.back().start();
+  }
+}
+
+void supervisor::tend_copies() {
+  for (copy_runner& copy : copies_) {
+    if (copy.tend(!agent_.job().lifted)) lift_gate_for(SIGTERM);
+    if (outcome_ == 0) outcome_ = copy.outcome().value_or(0);
+  }
+}
+
+/// Beside training, a copy comes back on the terms on which it first started.
+void supervisor::restart_copies(const job_answer& answer) {
+  std::optional<std::string> awaited = layout_.awaited(answer, clock_now());
+  if (!answer.claimed && answer.trainer_devices.empty()) awaited.reset();
+  for (copy_runner& copy : copies_) {
+    if (!copy.due() || suspension_) continue;
+    if (std::exchange(awaited_, awaited) != awaited && awaited) say("waiting for " + *awaited);
+    if (!awaited) copy.start();
+  }
+}
+
+void supervisor::serve_requests() {
+  requests taken;
+  {
+    const std::scoped_lock lock{requests_lock_};
+    std::swap(taken, requests_);
+  }
+  for (const auto& [index, reason] : taken.evictions) {
+    if (index >= 0 && index < std::ssize(copies_)) copies_[index].evict(reason);
+  }
+  if (taken.end) end();
+}
+
+void supervisor::end() {
+  if (std::exchange(ending_, true)) return;
+  for (copy_runner& copy : copies_) copy.dismiss();
+  lift_gate_for(SIGTERM);
+}
+
 void supervisor::on_signal(int number, bool sent_to_group) {
-  if (stops_by_default(number)) stop_request_ = number;
-  if (number == SIGCONT) stop_request_.reset();
-  for (child& each : children_) each.process.pass_on(number, sent_to_group);
+  if (on_stop_request(number)) return;
+  if (stops_by_default(number)) suspension_ = number;
+  if (number == SIGCONT) suspension_.reset();
+  for (copy_runner& copy : copies_) copy.pass_on(number, sent_to_group);
   if (ends_by_default(number)) lift_gate_for(number);
+}
+
+bool supervisor::on_stop_request(int number) {
+  if (!asks_to_end(number) || is_ignored(number)) return false;
+  if (draining_) {
+    end();
+    return true;
+  }
+  draining_ = observer_->on_stop_request(number);
+  for (copy_runner& copy : copies_) copy.retire(draining_ ? 0 : W_EXITCODE(0, number));
+  return draining_;
 }
 
 /// A held thread runs no Python handler. A lift is never prolonged, whatever signals follow.
@@ -76,67 +175,46 @@ void supervisor::lift_gate_for(int number) {
   if (number == SIGINT || number == SIGTERM) {
     lifted_until_ = clock_now() + lift_to_end;
   } else if (std::ranges::any_of(all_processes(), catches)) {
-    const bool asks_to_end = number == SIGHUP || number == SIGQUIT;
-    lifted_until_ = clock_now() + (asks_to_end ? lift_to_end : lift_to_handle);
+    lifted_until_ = clock_now() + (asks_to_end(number) ? lift_to_end : lift_to_handle);
   }
 }
 
 /// The shell watches us, not the filler, so we stop when the filler has, and not before.
 void supervisor::follow_stop() {
-  const auto running = [](const child& each) { return each.process.running(); };
-  const auto ended = [](const child& each) { return each.ended_at.has_value(); };
-  if (!stop_request_ || std::ranges::any_of(children_, running)) return;
-  const int number = *std::exchange(stop_request_, std::nullopt);
-  if (std::ranges::all_of(children_, ended) || inbox_.stop_by(number)) return;
-  for (child& each : children_) each.process.tree().signal(SIGCONT);
+  const auto ended = [](const copy_runner& copy) { return copy.outcome().has_value(); };
+  if (!suspension_ || std::ranges::any_of(copies_, &copy_runner::running)) return;
+  const int number = *std::exchange(suspension_, std::nullopt);
+  if (std::ranges::all_of(copies_, ended) || inbox_.stop_by(number)) return;
+  for (copy_runner& copy : copies_) copy.resume();
 }
 
-void supervisor::tend(child& each) {
-  each.process.update();
-  const std::optional<int> status = each.process.wait_status();
-  if (!status) return;
+void supervisor::look_for_strays() {
   const time_point now = clock_now();
-  if (!each.ended_at) {
-    each.ended_at = now;
-    if (outcome_ == 0) outcome_ = *status;
-    if (*status != 0 && children_.size() > 1) say(each.label + " " + ending_of(*status));
-  }
-  if (each.process.gone()) return;
-  if (each.terminated_at) {
-    if (now >= *each.terminated_at + time_to_comply) each.process.tree().signal(SIGKILL);
-  } else if (now >= *each.ended_at + time_to_follow && !agent_.job().lifted) {
-    each.terminated_at = now;
-    say("ending the processes that " + each.label + " left behind");
-    each.process.tree().signal(SIGTERM);
-    each.process.tree().signal(SIGCONT);
-    lift_gate_for(SIGTERM);
-  }
+  if (now < next_look_) return;
+  next_look_ = now + look_period;
+  attach_watch::findings found = watch_.look(all_processes(), ever_attached_);
+  for (const std::string& line : found.news) say(line);
+  agent_.job().unattached = std::move(found.unattached);
 }
 
-void supervisor::report() {
-  const time_point now = clock_now();
-  if (now >= next_look_) {
-    next_look_ = now + look_period;
-    attach_watch::findings found = watch_.look(all_processes(), ever_attached_);
-    for (const std::string& line : found.news) say(line);
-    agent_.job().unattached = std::move(found.unattached);
-  }
-  agent_.job().lifted = now < lifted_until_;
-  const std::optional<job_answer> answer = agent_.report();
-  if (!answer) return;
+std::optional<job_answer> supervisor::report() {
+  agent_.job().lifted = clock_now() < lifted_until_;
+  std::optional<job_answer> answer = agent_.report();
+  if (!answer) return answer;
   ever_attached_ = ever_attached_ || answer->ever_attached;
-  if (advised_) return;
+  observer_->on_answer(*answer);
+  if (advised_ || !agent_.job().started) return answer;
   if (const std::optional<std::string> advice = layout_.advice(answer->trainer_devices)) {
     say(*advice);
     advised_ = true;
   }
+  return answer;
 }
 
 std::vector<process_info> supervisor::all_processes() {
   std::vector<process_info> all;
-  for (child& each : children_) {
-    if (each.process.gone()) continue;
-    const std::vector<process_info> members = each.process.tree().members();
+  for (copy_runner& copy : copies_) {
+    const std::vector<process_info> members = copy.processes();
     all.insert(all.end(), members.begin(), members.end());
   }
   return all;

@@ -1,47 +1,72 @@
 #pragma once
 
+#include <mutex>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "launcher/agent_contact.hpp"
 #include "launcher/attach_watch.hpp"
-#include "launcher/filler_process.hpp"
+#include "launcher/copy_runner.hpp"
 
 namespace specinf {
 
-/// Runs a filler job's copies to their end, standing in for them towards whoever started us.
+/// The loop behind `filler_job`: it takes the signals, reports to the agent and tends the copies.
 class supervisor {
  public:
-  supervisor(agent_contact& agent, const placement& layout, device_kind kind);
+  supervisor(const filler_options& options, std::vector<std::string> command,
+             const std::filesystem::path& folder, const job_report& job, filler_setting setting);
 
-  /// Returns the `waitpid` status of the first copy that failed, or 0, once every tree is gone.
-  [[nodiscard]] int run(const std::vector<filler_copy>& copies, filler_priority priority);
+  [[nodiscard]] int run(job_observer& observer);
+  /// For any thread.
+  void request_end();
+  void request_eviction(int index, std::string reason);
 
  private:
-  struct child {
-    std::string label;
-    filler_process process;
-    std::optional<time_point> ended_at;
-    std::optional<time_point> terminated_at;  ///< When what it left behind got SIGTERM.
+  struct requests {
+    bool end = false;
+    std::vector<std::pair<int, std::string>> evictions;
   };
 
+  /// The trainers' devices, or nothing if the job ended first.
+  [[nodiscard]] std::optional<std::vector<device_id>> wait_for_trainers();
+  void start_copies(const std::vector<device_id>& trainers);
+  void tend_copies();
+  void restart_copies(const job_answer& answer);
+  void serve_requests();
+  void end();
+
   void on_signal(int number, bool sent_to_group);
+  /// Returns whether the signal is dealt with.
+  [[nodiscard]] bool on_stop_request(int number);
   void lift_gate_for(int number);
   void follow_stop();
-  void tend(child& each);
-  void report();
+
+  void look_for_strays();
+  std::optional<job_answer> report();
   [[nodiscard]] std::vector<process_info> all_processes();
 
-  agent_contact& agent_;
-  const placement& layout_;
+  filler_options options_;
+  std::vector<std::string> command_;
+  filler_setting setting_;
+  agent_contact agent_;
+  placement layout_;
   attach_watch watch_;
   signal_inbox inbox_;
-  std::vector<child> children_;
+  job_observer* observer_ = nullptr;
+  std::vector<copy_runner> copies_;
+
+  std::mutex requests_lock_;
+  requests requests_;
+
   int outcome_ = 0;
+  bool draining_ = false;
+  bool ending_ = false;
   bool ever_attached_ = false;
   bool advised_ = false;
-  std::optional<int> stop_request_;
+  std::optional<std::string> awaited_;  ///< As last said.
+  std::optional<int> suspension_;       ///< The signal by which we are to stop.
   time_point lifted_until_{};
   time_point next_look_{};
 };

@@ -65,8 +65,10 @@ TEST(placement, a_new_trainer_starts_the_wait_again) {
 
 TEST(placement, copies_are_numbered_and_keep_to_the_allowed_cores) {
   placement layout{{cores("1-10")}, true};
-  const auto copies = layout.copies({"run", "{index}{index}/{count}", "{port}"},
-                                    {cores("0-1"), cores("2-9"), cores("10-11"), cores("12")});
+  const auto copies =
+      numbered(layout.copies({"run", "{index}{index}/{count}", "{port}"},
+                             {cores("0-1"), cores("2-9"), cores("10-11"), cores("12")}),
+               1);
   ASSERT_EQ(copies.size(), 3U);
   EXPECT_EQ(copies[0].device, cores("1"));
   EXPECT_EQ(copies[1].device, cores("2-9"));

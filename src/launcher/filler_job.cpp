@@ -1,13 +1,14 @@
-#include "launcher/offline.hpp"
+#include "launcher/filler_job.hpp"
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <stdexcept>
 
 #include "agent/claims.hpp"
 #include "agent/folder.hpp"
-#include "board/system.hpp"
+#include "common/error.hpp"
 #include "common/text.hpp"
 #include "launcher/devices.hpp"
 #include "launcher/process.hpp"
@@ -47,51 +48,56 @@ void end_on_request_if_first_process() {
   }
 }
 
-/// Returns the trainers' devices.
-std::vector<device_id> wait_for_trainers(agent_contact& agent, placement& layout) {
-  std::string told;
-  for (;; sleep_for(report_period)) {
-    const std::optional<job_answer> answer = agent.report();
-    if (!answer) continue;
-    const std::optional<std::string> awaited = layout.awaited(*answer, clock_now());
-    if (!awaited) {
-      if (!told.empty())
-        say("training runs on " + names_of(answer->trainer_devices) + "; starting");
-      return answer->trainer_devices;
-    }
-    if (*awaited != told) say("waiting for " + *awaited);
-    told = *awaited;
-  }
-}
-
-filler_priority priority_for(const offline_options& options, device_kind kind) {
+filler_priority priority_for(const filler_options& options, device_kind kind) {
   if (options.gate_only) return filler_priority::ordinary;
   return kind == device_kind::cpu ? filler_priority::idle : filler_priority::low;
 }
 
 }  // namespace
 
-void run_offline(const offline_options& options, const std::vector<std::string>& command) {
+void check_filler_command(const filler_options& options, const std::vector<std::string>& command) {
+  const auto names_port = [](const std::string& word) {
+    return word.find(port_placeholder) != std::string::npos;
+  };
+  if (options.serves && std::ranges::none_of(command, names_port)) {
+    throw input_error(
+        "the server's command must hold {port}, the port on which each copy is to listen; add, "
+        "for example, --port {port}");
+  }
+}
+
+filler_job::filler_job(const filler_options& options, const std::vector<std::string>& command)
+    : id_(new_job_id()) {
+  check_filler_command(options, command);
   reserve_standard_streams();
   end_on_request_if_first_process();
   require_own_proc();
   // A typing error should not have to wait for a trainer.
-  if (!options.per_device || command.front().find('{') == std::string::npos) {
+  if (!numbers_copies(options) || command.front().find('{') == std::string::npos) {
     if (const std::optional<int> status = refusal_of(command.front())) _exit(*status);
   }
   const device_kind kind = options.device.value_or(automatic_device_kind());
-  const tenancy where{installation::own(), prepare_runtime_folder(), kind, new_job_id()};
+  folder_ = prepare_runtime_folder();
+  const tenancy where{installation::own(), folder_, kind, id_};
   apply_changes(without_specinf());
-  const environment_changes as_filler = filler_environment(where, options.standalone);
-  drop_inherited_claims(where.folder);
+  environment_changes as_filler = filler_environment(where, options.standalone);
+  drop_inherited_claims(folder_);
 
   const std::vector<device_id> visible = visible_devices(kind);
-  agent_contact agent{where.folder, {*where.job, shell_line(command), visible}};
-  placement layout{visible, options.per_device};
-  std::vector<filler_copy> copies = layout.copies(
-      command, options.standalone ? std::vector<device_id>{} : wait_for_trainers(agent, layout));
-  for (filler_copy& copy : copies) copy.environment.insert(as_filler.begin(), as_filler.end());
-  end_like(supervisor{agent, layout, kind}.run(copies, priority_for(options, kind)));
+  supervisor_ = std::make_unique<supervisor>(
+      options, command, folder_, job_report{id_, shell_line(command), visible},
+      filler_setting{std::move(as_filler), priority_for(options, kind), options.serves,
+                     inherited_descriptors()});
+}
+
+filler_job::~filler_job() = default;
+
+int filler_job::run(job_observer& observer) { return supervisor_->run(observer); }
+
+void filler_job::end() { supervisor_->request_end(); }
+
+void filler_job::evict(int index, std::string reason) {
+  supervisor_->request_eviction(index, std::move(reason));
 }
 
 }  // namespace specinf

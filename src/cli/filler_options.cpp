@@ -1,0 +1,28 @@
+#include "cli/filler_options.hpp"
+
+#include "cli/tenant_options.hpp"
+#include "common/units.hpp"
+#include "core/tenant_state.hpp"
+
+namespace specinf::cli {
+
+std::vector<option> filler_job_options(filler_options& target) {
+  return {
+      device_option(target.device),
+      flag("--per-device", "Start a copy on each trainer's device; fills in {index}, {count}",
+           target.per_device),
+      {"--replicas", "N", "Start N copies, or N on each device with --per-device (default 1)",
+       [&target](const std::string& text) {
+         target.replicas = static_cast<int>(parse_integer(text, 1, max_tenants));
+       }},
+      flag("--gate-only", "Keep the ordinary CPU priority: only the gate protects training",
+           target.gate_only),
+      flag("--standalone", "Start at once, and run freely until training starts",
+           target.standalone),
+      unavailable("--memory", "SIZE", "limit the memory in the inference program itself"),
+      flag("--restart", "Start a copy again after it fails or is evicted, with back-off",
+           target.restart),
+  };
+}
+
+}  // namespace specinf::cli

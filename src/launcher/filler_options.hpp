@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+
+#include "board/device_id.hpp"
+
+namespace specinf {
+
+/// What `offline`, `online` and `batch` have in common.
+struct filler_options {
+  std::optional<device_kind> device;  ///< Nothing is `auto`.
+  bool per_device = false;
+  bool gate_only = false;
+  bool standalone = false;
+  bool restart = false;
+  int replicas = 1;  ///< Copies in all, or on each device with `per_device`.
+  /// The command is a server. It must hold `{port}`, is restarted even after a clean exit, reads
+  /// no input, and gets a terminal's signals only through us.
+  bool serves = false;
+};
+
+/// Whether `{index}` and `{count}` are filled in. Otherwise they are the user's own text.
+[[nodiscard]] inline bool numbers_copies(const filler_options& options) {
+  return options.per_device || options.replicas > 1 || options.serves;
+}
+
+}  // namespace specinf

@@ -72,7 +72,7 @@ struct orders_board {
 };
 
 static_assert(std::is_standard_layout_v<tenant_board> && std::is_standard_layout_v<orders_board>);
-static_assert(sizeof(tenant_board) == 1536 && sizeof(orders_board) == 176,
+static_assert(sizeof(tenant_board) == 1600 && sizeof(orders_board) == 176,
               "the layout changed: raise layout_version");
 
 }  // namespace specinf

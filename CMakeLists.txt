@@ -2,6 +2,8 @@ cmake_minimum_required(VERSION 3.20)
 project(specinf VERSION 0.1.0 LANGUAGES C CXX ASM)
 
 option(SPECINF_TESTS "Define the targets 'tests' and 'benchmarks'" OFF)
+set(SPECINF_SANITIZE "" CACHE STRING "The value for -fsanitize; empty for none")
+set(SPECINF_SANITIZE_EXCEPT "" CACHE STRING "A regular expression of folders to leave unsanitized")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -27,4 +29,8 @@ endforeach()
 if(SPECINF_TESTS)
   enable_testing()
   add_subdirectory(tests EXCLUDE_FROM_ALL)
+endif()
+
+if(SPECINF_SANITIZE)
+  include(cmake/sanitizers.cmake)
 endif()

@@ -20,7 +20,7 @@ BENCHMARKS := $(basename $(notdir $(shell grep -l __main__ benchmarks/*.py)))
 
 .NOTPARALLEL:
 .PHONY: help env test-env demo test lint format tidy test-from-source gpu-check bench wheel clean \
-  build-packages test-packages test-system test-long
+  build-packages test-packages test-system test-long test-address test-thread test-unprivileged soak
 
 help:
 	@echo "make demo       set up, then run the example job"
@@ -28,7 +28,8 @@ help:
 	@echo "make env        set up only: $(BIN)/specinf, and $(BIN)/python with PyTorch"
 	@echo "make gpu-check  check specinf against this machine's GPU and driver"
 	@echo "make bench      run every benchmark; one alone: $(addprefix bench-,$(BENCHMARKS))"
-	@echo "also: lint, format, tidy, test-system, test-long, test-from-source, wheel, clean"
+	@echo "also: lint, format, tidy, test-system, test-long, test-from-source, wheel, clean,"
+	@echo "      test-address, test-thread, test-unprivileged, soak"
 
 build-packages test-packages: %-packages:
 	@scripts/install-packages $*
@@ -69,6 +70,20 @@ test-system: test-env .venv/.system-tools
 
 test-long: test-env
 	$(BIN)/python -m pytest -m long --durations=10 $(ARGS)
+
+test-address: SANITIZE := address,undefined
+test-thread: SANITIZE := thread
+test-address test-thread: test-%: test-env
+	cmake -S . -B build/$* -G Ninja -DSPECINF_TESTS=ON -DCMAKE_CXX_FLAGS=-g1 \
+	  -DSPECINF_SANITIZE=$(SANITIZE) -DSPECINF_SANITIZE_EXCEPT='$(EXCEPT)'
+	cmake --build build/$* --target all tests
+	scripts/test-sanitized build/$* $(ARGS)
+
+test-unprivileged: test-env
+	scripts/test-unprivileged $(ARGS)
+
+soak: test-env
+	SPECINF_SOAK_MINUTES=20 $(BIN)/python -m pytest -m long -s tests/e2e/test_soak.py
 
 test-from-source: test-env
 	$(BIN)/python -m pytest -m recompiles

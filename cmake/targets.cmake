@@ -9,6 +9,9 @@ if(SKBUILD)
 endif()
 
 function(specinf_self_contained target)
+  if(SPECINF_SANITIZE)
+    return()  # A sanitizer stands in for parts of the C++ library, which must be shared for that.
+  endif()
   target_link_options(${target} PRIVATE
     -static-libstdc++ -static-libgcc -Wl,--gc-sections -Wl,--exclude-libs,ALL)
 endfunction()

@@ -8,6 +8,7 @@
 #include "agent/folder_lock.hpp"
 #include "agent/node.hpp"
 #include "agent/status_document.hpp"
+#include "agent/watch_wire.hpp"
 #include "board/system.hpp"
 
 namespace specinf {
@@ -147,6 +148,10 @@ class server {
       claims_.adopt(parcel_);
       update(now);
       return send_message(socket, greeting);
+    }
+    if (watch_request_message watch; parcel_.holds(watch)) {
+      connections_.at(socket).deadline = now + greeting_timeout;
+      return answer_watch(node_, socket, watch);
     }
     status_request_message request;
     return parcel_.holds(request) && send_status(socket, now);

@@ -24,6 +24,8 @@ enum class message_type : std::uint32_t {
   job_report,
   job_answer,
   greeting,
+  watch_request,
+  watch_reply,
 };
 
 template <message_type kind>

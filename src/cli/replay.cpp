@@ -17,6 +17,9 @@ using text = const std::string&;
 
 struct choices {
   replay::request asked;
+  std::string offline, online;
+  replay::online_request load;
+  std::string load_option;  ///< One that was given, of those that need --online.
   bool json = false;
   std::string html;
   std::string perfetto;
@@ -66,18 +69,15 @@ std::string file_name(text value) {
   return value;
 }
 
-void refuse_online(text /*value*/) {
-  throw input_error("online serving cannot be replayed yet; give the model's trace to --offline");
-}
-
-std::vector<option> job_options(replay::request& asked) {
+std::vector<option> job_options(choices& chosen) {
+  replay::request& asked = chosen.asked;
   return {
       {"--train", "TRACE", "The training: profiler traces, a folder of them, or synthetic:NAME",
        [&](text value) { asked.train.push_back(file_name(value)); }, true, true},
       {"--offline", "TRACE", "One pass of the filler: a profiler trace, or synthetic:NAME",
-       [&](text value) { asked.offline = file_name(value); }},
-      {"--online", "TRACE", "Not available yet", refuse_online},
-      {"--arrivals", "poisson:RATE|FILE", "Not available yet", refuse_online},
+       [&](text value) { chosen.offline = file_name(value); }},
+      {"--online", "TRACE", "Likewise, but each pass answers a request; needs --arrivals",
+       [&](text value) { chosen.online = file_name(value); }},
       {"--policy", "P,P...", listed(replay::strategy_names) + " (all; for a large job, predictive)",
        [&](text value) { add_policies(asked.policies, value); }, true},
       {"--max-slowdown", "SHARE", "The limit on training's slowdown (1%)",
@@ -103,6 +103,54 @@ std::vector<option> job_options(replay::request& asked) {
   };
 }
 
+std::vector<option> load_options(choices& chosen) {
+  replay::online_request& load = chosen.load;
+  replay::serving& serving = load.serving;
+  std::vector<option> options{
+      {"--arrivals", "poisson:RATE|FILE",
+       "Requests a second, or a CSV or JSONL file of their times",
+       [&](text value) { load.arrivals = file_name(value); }},
+      {"--arrival-speed", "X", "Requests come X times as fast (1)",
+       [&](text value) { load.speed = parse_number(value, 0.01, 1000); }},
+      {"--duration", "TIME", "How long to measure (500 requests or the file, up to 5m)",
+       [&](text value) { load.span = duration_within(value, 1ms, 6h); }},
+      {"--slo", "TIME", "Turn away requests that are predicted to take longer",
+       [&](text value) { serving.objective = duration_within(value, 1ms, 1h); }},
+      {"--spill", "N", "Dedicated GPUs that serve those (0)",
+       [&](text value) { serving.spill_servers = parse_integer(value, 0, 1024); }},
+      {"--dispatch", "finish|round-robin", "How a request's replica is chosen (finish)",
+       [&](text value) { serving.rule = one_of<dispatch_rule>(replay::dispatch_names, value); }},
+      {"--batch", "N", "The most requests in one pass, up to 64 (1)",
+       [&](text value) { serving.batch = parse_integer(value, 1, replay::largest_batch); }},
+      {"--batch-growth", "SHARE", "What each further request adds to a pass's kernels (25%)",
+       [&](text value) { serving.batch_growth = parse_share(value); }},
+  };
+  for (option& each : options) {
+    each.accept = [&chosen, name = each.name, accept = each.accept](text value) {
+      chosen.load_option = name;
+      accept(value);
+    };
+  }
+  return options;
+}
+
+void choose_filler(choices& chosen) {
+  if (chosen.online.empty()) {
+    if (!chosen.load_option.empty()) {
+      throw input_error(chosen.load_option +
+                        " is for requests; give the model's trace to --online");
+    }
+    chosen.asked.filler = chosen.offline;
+    return;
+  }
+  if (!chosen.offline.empty()) throw input_error("give --offline or --online, not both");
+  if (chosen.load.arrivals.empty()) {
+    throw input_error("--online needs --arrivals, such as poisson:5 for five requests a second");
+  }
+  chosen.asked.filler = chosen.online;
+  chosen.asked.online = chosen.load;
+}
+
 std::vector<option> model_options(replay::model& constants) {
   return {
       {"--sharing", "timeslice|mps", "How processes share the GPU (timeslice)",
@@ -118,6 +166,14 @@ std::vector<option> model_options(replay::model& constants) {
        [&](text value) { constants.switch_cost = duration_within(value, 0ns, 100ms); }},
       {"--interference", "X", "How much an overlapping kernel slows another under MPS (0.5)",
        [&](text value) { constants.interference = parse_number(value, 0, 1); }},
+      {"--thread-cap", "SHARE", "The part of the GPU that a filler may occupy under MPS (100%)",
+       [&](text value) {
+         constants.thread_cap = parse_share(value);
+         if (constants.thread_cap < 0.01) throw input_error("it must be at least 1%");
+       }},
+      {"--full-kernels", "TIME",
+       "Under MPS, training's kernels last this long and leave no room for others (0: they do)",
+       [&](text value) { constants.full_kernels = duration_within(value, 0ns, 10s); }},
       {"--transfer-share", "SHARE", "The part of a communication kernel that moves data (50%)",
        [&](text value) { constants.transfer_share = parse_share(value); }},
       {"--wake-up", "TIME", "How late a sleeping thread runs (50us)",
@@ -141,14 +197,16 @@ std::vector<option> model_options(replay::model& constants) {
 
 void protect_traces(const choices& chosen) {
   std::vector<std::string> sources = chosen.asked.train;
-  if (!chosen.asked.offline.empty()) sources.push_back(chosen.asked.offline);
+  if (!chosen.asked.filler.empty()) sources.push_back(chosen.asked.filler);
   std::erase_if(sources, replay::is_synthetic);
-  const auto files = trace_files(sources);
+  auto files = trace_files(sources);
+  if (chosen.asked.online) files.emplace_back(chosen.load.arrivals);
   report::refuse_to_overwrite(files, chosen.html);
   report::refuse_to_overwrite(files, chosen.perfetto);
 }
 
 int run_replay(choices& chosen) {
+  choose_filler(chosen);
   protect_traces(chosen);
   chosen.asked.wants_timeline = !chosen.html.empty() || !chosen.perfetto.empty();
   const replay::study done = replay::carry_out(chosen.asked);
@@ -161,7 +219,8 @@ int run_replay(choices& chosen) {
 
 command describe() {
   const auto chosen = std::make_shared<choices>();
-  std::vector<option> options = job_options(chosen->asked);
+  std::vector<option> options = job_options(*chosen);
+  for (option& each : load_options(*chosen)) options.push_back(std::move(each));
   for (option& each : model_options(chosen->asked.constants)) options.push_back(std::move(each));
   options.push_back(flag("--json", "Print JSON", chosen->json));
   options.push_back({"--html", "FILE", "Also write a page with timelines and charts",

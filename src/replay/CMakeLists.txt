@@ -3,8 +3,12 @@ add_library(specinf_replay STATIC
   core_gate.cpp
   device.cpp
   filler_script.cpp
+  front_door.cpp
   json.cpp
   model.cpp
+  online.cpp
+  online_page.cpp
+  online_request.cpp
   operations.cpp
   page.cpp
   phases.cpp
@@ -21,4 +25,4 @@ add_library(specinf_replay STATIC
 target_link_libraries(specinf_replay
   PUBLIC specinf_core specinf_trace specinf_report
   PRIVATE nlohmann_json::nlohmann_json Threads::Threads)
-set_source_files_properties(json.cpp page.cpp synthetic.cpp PROPERTIES COMPILE_OPTIONS -O1)
+set_source_files_properties(json.cpp online_page.cpp page.cpp synthetic.cpp PROPERTIES COMPILE_OPTIONS -O1)

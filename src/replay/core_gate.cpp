@@ -127,6 +127,9 @@ class core_gate final : public gate {
     return all;
   }
 
+  [[nodiscard]] const trainer_state* trainer() const override { return &trainer_.state(); }
+  [[nodiscard]] const grant* terms() const override { return &fillers_.front()->terms; }
+
  private:
   [[nodiscard]] duration charged() const {
     duration total{};

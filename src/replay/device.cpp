@@ -72,8 +72,14 @@ device::speeds device::overlap() const noexcept {
   const bool working = demand() >= phase_kind::transfer;
   int tenants = working ? 1 : 0;
   for (std::size_t i = 0; i < fillers_; ++i) tenants += wants(i) ? 1 : 0;
-  const double speed = tenants > 1 ? 1 / (1 + model_->interference * (tenants - 1)) : 1;
-  return {.trainer = working ? speed : 1, .filler = speed};
+  const double others = std::max(tenants - 1, 0);
+  if (model_->full_kernels > 0ns && demand() == phase_kind::compute) {
+    const double each =
+        model_->filler_kernel / (model_->full_kernels + others * model_->filler_kernel);
+    return {.trainer = 1 - others * each * model_->thread_cap, .filler = each};
+  }
+  return {.trainer = working ? 1 / (1 + model_->interference * model_->thread_cap * others) : 1,
+          .filler = 1 / (1 + model_->interference * others)};
 }
 
 void device::advance(nanos until) noexcept {

@@ -39,6 +39,11 @@ class device {
   [[nodiscard]] bool at_step_end() const noexcept { return segment_ == &step_->segments.back(); }
   /// The trainer first spins for `hold`, until the last of its peers arrives.
   void leave_meeting(nanos hold) noexcept;
+  /// The trainer spins for `hold`, and is then at the meeting again.
+  void wait_at_meeting(nanos hold) noexcept {
+    at_meeting_ = false;
+    hold_ = hold;
+  }
 
   [[nodiscard]] const moment& at() const noexcept { return at_; }
   [[nodiscard]] nanos now() const noexcept { return at_.now; }

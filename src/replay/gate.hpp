@@ -45,6 +45,9 @@ class gate {
     std::uint64_t polls = 0;
   };
   [[nodiscard]] virtual readings read() const { return {}; }
+  /// What a gateway would read from the boards. Null for a gate that has none.
+  [[nodiscard]] virtual const trainer_state* trainer() const { return nullptr; }
+  [[nodiscard]] virtual const grant* terms() const { return nullptr; }
 };
 
 /// Where a gate stands. All of it must outlive the gate.

@@ -20,6 +20,36 @@ json tokens_json(const token_settings& tokens) {
           {"high_limit", tokens.high_limit}};
 }
 
+template <typename value>
+json or_null(const std::optional<value>& maybe) {
+  return maybe ? json(*maybe) : json();
+}
+
+json milliseconds(std::optional<nanos> span) { return span ? json(*span / 1ms) : json(); }
+
+json service_json(const service& served) {
+  return {{"p50_ms", milliseconds(served.percentile(0.5))},
+          {"p95_ms", milliseconds(served.percentile(0.95))},
+          {"p99_ms", milliseconds(served.percentile(0.99))},
+          {"requests", served.requests},
+          {"spilled", served.spilled},
+          {"refused", served.refused},
+          {"unanswered", served.unanswered},
+          {"local_share", served.local_share()},
+          {"local_in_time_share", or_null(served.in_time_share())}};
+}
+
+json load_json(const online_load& load) {
+  return {{"arrivals", load.arrivals.source},
+          {"requests_per_s", load.arrivals.rate},
+          {"duration_s", seconds_of(load.span)},
+          {"dispatch", dispatch_names[static_cast<std::size_t>(load.serving.rule)]},
+          {"slo_ms", milliseconds(load.serving.objective)},
+          {"spill_servers", load.serving.spill_servers},
+          {"batch", load.serving.batch},
+          {"batch_growth", load.serving.batch_growth}};
+}
+
 json result_json(const outcome& result) {
   json entry{{"policy", name_of(result.rule.which)},
              {"slowdown", result.slowdown},
@@ -29,6 +59,10 @@ json result_json(const outcome& result) {
              {"measured_s", result.elapsed / 1s},
              {"warm_up_s", result.warm_up / 1s},
              {"warm_up_slowdown", result.warm_up_slowdown}};
+  if (result.served) {
+    entry.erase("offline_share");
+    entry.update(service_json(*result.served));
+  }
   switch (result.rule.which) {
     case strategy::predictive:
       entry["charged_share"] = result.charged_share;
@@ -70,7 +104,9 @@ std::string json_of(const study& done) {
       {"version", 1},
       {"method", "replay"},
       {"train", done.training_sources},
-      {"offline", job.filler ? json(done.filler_source) : json()},
+      {"offline", job.filler && !job.online ? json(done.filler_source) : json()},
+      {"online", job.online ? json(done.filler_source) : json()},
+      {"load", job.online ? load_json(*job.online) : json()},
       {"synthetic",
        is_synthetic(done.training_sources.front()) || is_synthetic(done.filler_source)},
       {"ranks", job.ranks},
@@ -85,6 +121,8 @@ std::string json_of(const study& done) {
         {"slice_us", nanos{constants.slice} / 1us},
         {"switch_cost_us", nanos{constants.switch_cost} / 1us},
         {"interference", constants.interference},
+        {"thread_cap", constants.thread_cap},
+        {"full_kernels_us", nanos{constants.full_kernels} / 1us},
         {"transfer_share", constants.transfer_share},
         {"wake_up_us", nanos{constants.wake_up} / 1us},
         {"jitter", constants.jitter},

@@ -36,6 +36,11 @@ struct model {
   duration slice = 2ms;
   duration switch_cost = 100us;
   double interference = 0.5;
+  double thread_cap = 1;  ///< The share of the GPU that a filler may occupy under MPS.
+  /// If set, training's kernels are this long and leave no room, so under MPS each of a filler's
+  /// waits for one of them.
+  duration full_kernels{};
+  nanos filler_kernel{};  ///< The mean length, for that.
   double transfer_share = 0.5;
   duration wake_up = 50us;  ///< How late a sleeping thread runs.
   double jitter = 0.05;     ///< The standard deviation of a bubble's length, as a share of it.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/units.hpp"
+#include "replay/online_page.hpp"
 #include "replay/presentation.hpp"
 #include "replay/synthetic.hpp"
 #include "replay/timeline.hpp"
@@ -13,7 +14,6 @@ namespace {
 constexpr double nothing_to_gain = 0.01;
 
 std::string length_of(nanos span) { return format_duration(std::chrono::round<duration>(span)); }
-std::string precise_share(double share) { return fmt::format("{:.2f}%", 100 * share); }
 std::string counted(std::uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
 }
@@ -29,14 +29,16 @@ std::vector<std::string> verdict_on(const study& done) {
   const outcome* predictive = result_for(done, strategy::predictive);
   const outcome& first = predictive != nullptr ? *predictive : done.results.front();
   std::vector<std::string> lines;
-  if (done.job.filler && first.rule.which != strategy::exclusive) {
+  if (done.job.online) {
+    lines.push_back(online_verdict(done, first));
+  } else if (done.job.filler && first.rule.which != strategy::exclusive) {
     lines.push_back(fmt::format(
         "{}With {}, inference would run at {} of its speed alone, and training would slow by {}.",
         first.offline_share < nothing_to_gain ? "Nothing to gain. " : "", name_of(first.rule.which),
         format_share(first.offline_share), precise_share(first.slowdown)));
-    if (first.slowdown > done.job.max_slowdown) {
-      lines.push_back("That is over the limit of " + format_share(done.job.max_slowdown) + ".");
-    }
+  }
+  if (first.slowdown > done.job.max_slowdown) {
+    lines.push_back("That is over the limit of " + format_share(done.job.max_slowdown) + ".");
   }
   lines.push_back(
       fmt::format("Bubbles take {} of the training's time.", format_share(first.bubble_share)));
@@ -46,31 +48,6 @@ std::vector<std::string> verdict_on(const study& done) {
         "synthetic:resnet50.");
   }
   return lines;
-}
-
-std::string remark_on(const study& done, const outcome& result) {
-  switch (result.rule.which) {
-    case strategy::predictive:
-      return "specinf's default";
-    case strategy::clairvoyant:
-      return "the bound for filling bubbles";
-    case strategy::reactive:
-      return "no forecast";
-    case strategy::tokens:
-      return done.tokens_frontier.empty() ? "the paper's, reconstructed, untuned"
-                                          : "the paper's, reconstructed, tuned";
-    case strategy::tgs:
-      return fmt::format("{} {} of warm-up", result.warmed_up ? "after" : "not settled by",
-                         length_of(result.warm_up));
-    case strategy::coexec:
-      return "no gate";
-    case strategy::mps:
-      return "no gate, under MPS";
-    case strategy::mig:
-      return "hypothetical: 4 of 7 slices train";
-    default:
-      return "training alone";
-  }
 }
 
 report::table table_of(const study& done) {
@@ -166,6 +143,36 @@ void add_cautions(const study& done, std::vector<std::string>& notes) {
 
 }  // namespace
 
+std::string precise_share(double share) { return fmt::format("{:.2f}%", 100 * share); }
+
+std::string remark_on(const study& done, const outcome& result) {
+  switch (result.rule.which) {
+    case strategy::predictive:
+      return "specinf's default";
+    case strategy::clairvoyant:
+      return "the bound for filling bubbles";
+    case strategy::reactive:
+      return "no forecast";
+    case strategy::tokens:
+      return done.tokens_frontier.empty() ? "the paper's, reconstructed, untuned"
+                                          : "the paper's, reconstructed, tuned";
+    case strategy::tgs:
+      return fmt::format("{} {} of warm-up", result.warmed_up ? "after" : "not settled by",
+                         length_of(result.warm_up));
+    case strategy::coexec:
+      return "no gate";
+    case strategy::mps:
+      return done.job.constants.thread_cap < 1
+                 ? "no gate, under MPS with " + format_share(done.job.constants.thread_cap) +
+                       " of the threads"
+                 : "no gate, under MPS";
+    case strategy::mig:
+      return "hypothetical: 4 of 7 slices train";
+    default:
+      return done.job.online ? "on GPUs of its own" : "training alone";
+  }
+}
+
 std::vector<std::string> notes_on(const study& done) {
   const model& constants = done.job.constants;
   const training_script& first = done.job.training.front();
@@ -215,6 +222,12 @@ std::vector<std::string> notes_on(const study& done) {
     notes.emplace_back(
         "Steps of over a second upset the 5 s samples of TGS, so do not quote a ratio to it.");
   }
+  if (constants.full_kernels > 0ns) {
+    notes.push_back(
+        fmt::format("Under MPS, training's kernels are taken to last {} and fill the GPU.",
+                    format_duration(constants.full_kernels)));
+  }
+  if (done.job.online) add_online_notes(done, notes);
   add_cautions(done, notes);
   return notes;
 }
@@ -224,8 +237,8 @@ report::page page_of(const study& done) {
                     .subtitle = subtitle_of(done),
                     .verdict = verdict_on(done),
                     .histogram = histogram_of(done.job.training.front()),
-                    .charts = {chart_of(done)},
-                    .tables = {table_of(done)},
+                    .charts = {done.job.online ? online_chart(done) : chart_of(done)},
+                    .tables = {done.job.online ? online_table(done) : table_of(done)},
                     .notes = notes_on(done)};
   for (const outcome& each : done.results) {
     if (each.first_rank.steps > 0) page.timelines.push_back(timeline_of(done.job, each));

@@ -7,6 +7,11 @@ namespace specinf::replay {
 
 inline constexpr std::array<std::string_view, 2> sharing_names{"timeslice", "mps"};
 inline constexpr std::array<std::string_view, 2> delay_names{"push", "absorb"};
+inline constexpr std::array<std::string_view, 2> dispatch_names{"finish", "round-robin"};
+
+[[nodiscard]] std::string precise_share(double share);
+/// What the policy is, in a few words.
+[[nodiscard]] std::string remark_on(const study& done, const outcome& result);
 
 /// What a reader must know before trusting the figures.
 [[nodiscard]] std::vector<std::string> notes_on(const study& done);

@@ -6,7 +6,8 @@ namespace specinf::replay {
 namespace {
 
 std::size_t filler_count(const gate_site& site) {
-  return site.job.filler && site.rule.which != strategy::exclusive ? site.job.instances : 0;
+  const bool runs = site.job.online || site.rule.which != strategy::exclusive;
+  return site.job.filler && runs ? site.job.instances : 0;
 }
 
 std::unique_ptr<gate> make_gate(const gate_site& site) {
@@ -36,7 +37,24 @@ rank::rank(const gate_site& site)
     const std::vector<filler_launch>& launches = job_.filler->launches;
     const double along = chance(job_.constants.seed + 2, site.rank * max_instances + i);
     fillers_[i].next = &launches[static_cast<std::size_t>(along * launches.size())];
+    fillers_[i].pass = &*job_.filler;
+    if (job_.online) fillers_[i].ready_at = forever;
   }
+}
+
+void rank::start_pass(std::size_t filler, const filler_script& pass, nanos when) {
+  fillers_[filler] = {&pass, pass.launches.data(), when + pass.launches.front().gap};
+}
+
+std::optional<std::size_t> rank::take_ended_pass() {
+  for (std::size_t i = 0; i < fillers_.size(); ++i) {
+    filler_host& host = fillers_[i];
+    if (host.draining && host.next == host.pass->launches.data() && device_.backlog(i) == 0ns) {
+      host.draining = false;
+      return i;
+    }
+  }
+  return std::nullopt;
 }
 
 void rank::record(recording* target) {
@@ -64,15 +82,19 @@ void rank::launch_all_due(std::size_t index) {
       recording_->launches.push_back(
           {now, index, host.next->name, before, device_.submitted(index)});
     }
-    const std::vector<filler_launch>& launches = job_.filler->launches;
+    const std::vector<filler_launch>& launches = host.pass->launches;
     host.next = host.next == &launches.back() ? launches.data() : host.next + 1;
     host.draining = host.next->after_drain;
     host.ready_at = host.draining ? forever : now + host.next->gap;
   }
 }
 
-void rank::run_to_meeting() {
-  while (!device_.at_meeting()) {
+std::optional<std::size_t> rank::run_until(nanos end) {
+  for (;;) {
+    if (job_.online) {
+      if (const std::optional<std::size_t> ended = take_ended_pass()) return ended;
+    }
+    if (device_.at_meeting() || device_.now() >= end) return std::nullopt;
     const moment from = device_.at();
     if (from.now >= attend_at_) {
       const gate::round done = gate_->attend(from.now);
@@ -82,7 +104,7 @@ void rank::run_to_meeting() {
         host.ready_at = std::min(host.ready_at, from.now + job_.constants.wake_up);
       }
     }
-    nanos until = attend_at_;
+    nanos until = std::min(attend_at_, end);
     for (std::size_t i = 0; i < fillers_.size(); ++i) {
       launch_all_due(i);
       until = std::min(until, fillers_[i].ready_at);

@@ -10,7 +10,12 @@ class rank {
  public:
   explicit rank(const gate_site& site);
 
-  void run_to_meeting();
+  void run_to_meeting() { (void)run_until(forever); }
+  /// Stops sooner at a meeting, or when an online filler has ended its pass: then it says which.
+  [[nodiscard]] std::optional<std::size_t> run_until(nanos end);
+  /// For an online filler that is idle. `pass` must outlive the rank's run.
+  void start_pass(std::size_t filler, const filler_script& pass, nanos when);
+  [[nodiscard]] const gate& keeper() const noexcept { return *gate_; }
   [[nodiscard]] device& gpu() noexcept { return device_; }
   [[nodiscard]] const device& gpu() const noexcept { return device_; }
   [[nodiscard]] gate::readings read() const { return gate_->read(); }
@@ -20,6 +25,7 @@ class rank {
 
  private:
   struct filler_host {
+    const filler_script* pass = nullptr;
     const filler_launch* next = nullptr;
     nanos ready_at{};
     bool draining = false;
@@ -27,6 +33,7 @@ class rank {
   };
 
   void launch_all_due(std::size_t index);
+  [[nodiscard]] std::optional<std::size_t> take_ended_pass();
 
   const scenario& job_;
   device device_;

@@ -6,6 +6,7 @@
 #include <future>
 #include <thread>
 
+#include "replay/front_door.hpp"
 #include "replay/rank.hpp"
 
 namespace specinf::replay {
@@ -43,6 +44,7 @@ class coupled_ranks {
     for (std::size_t i = 0; i < job.ranks; ++i) {
       ranks_.emplace_back(gate_site{job, rule, i, first_step});
     }
+    if (job.online) door_.emplace(job, rule, ranks_);
   }
 
   void run_step() {
@@ -56,6 +58,7 @@ class coupled_ranks {
   }
 
   [[nodiscard]] nanos delay() const { return delay_; }
+  [[nodiscard]] std::optional<front_door>& door() { return door_; }
   [[nodiscard]] rank& first() { return ranks_.front(); }
 
   [[nodiscard]] totals sum() const {
@@ -75,6 +78,7 @@ class coupled_ranks {
 
  private:
   void run_to_meeting() {
+    if (door_) return door_->run_to_meeting();
     std::atomic<std::size_t> next{0};
     const auto work = [this, &next] {
       for (std::size_t i = next++; i < ranks_.size(); i = next++) ranks_[i].run_to_meeting();
@@ -88,12 +92,25 @@ class coupled_ranks {
 
   std::size_t threads_;
   std::vector<rank> ranks_;
+  std::optional<front_door> door_;
   nanos delay_{};
 };
 
-/// `mps` and `mig` are co-execution on a device that is set up otherwise.
+/// `mps` and `mig` are co-execution on a device that is set up otherwise. So is `exclusive` for
+/// requests: a GPU of their own beside each of the training's.
 scenario set_up_for(scenario job, strategy which) {
   if (which == strategy::mps) job.constants.mode = sharing::mps;
+  if (which == strategy::exclusive && job.online) {
+    job.constants.mode = sharing::mps;
+    job.constants.interference = 0;
+    job.constants.full_kernels = 0ns;
+  } else if (job.constants.mode == sharing::mps && which != strategy::mig && job.filler) {
+    if (job.constants.thread_cap < 1) {
+      job.filler =
+          on_slices(*job.filler, job.constants.thread_cap * (trainer_slices + filler_slices));
+    }
+    job.constants.filler_kernel = job.filler->work / job.filler->launches.size();
+  }
   if (which != strategy::mig) return job;
   job.constants.mode = sharing::partition;
   job.instances = std::min<std::size_t>(job.instances, filler_slices);
@@ -119,7 +136,7 @@ outcome run_as_set_up(const scenario& job, const plan& rule, const run_options& 
   // All measure the same steps, so a policy that learns nothing starts at the first of them.
   const bool learns = rule.which == strategy::predictive || rule.which == strategy::reactive ||
                       rule.which == strategy::tgs;
-  std::uint64_t step_index = learns ? 0 : job.warm_up_steps;
+  std::uint64_t step_index = learns || job.online ? 0 : job.warm_up_steps;
   coupled_ranks ranks(job, rule, step_index);
   const auto count = static_cast<double>(job.ranks);
   const nanos mean_step = job.training.front().mean_step;
@@ -141,7 +158,10 @@ outcome run_as_set_up(const scenario& job, const plan& rule, const run_options& 
   result.first_rank.first_step = step_index;
   if (options.recorded_steps > 0) ranks.first().record(&result.first_rank);
   const nanos hopeless = mean_step * static_cast<double>(steps) * options.give_up_above;
-  while (result.steps < steps && ranks.delay() - delay_before <= hopeless) {
+  std::optional<front_door>& door = ranks.door();
+  if (door) door->start_measuring();
+  while (door ? door->is_measuring()
+              : result.steps < steps && ranks.delay() - delay_before <= hopeless) {
     ranks.run_step();
     if (++result.steps == options.recorded_steps) ranks.first().record(nullptr);
   }
@@ -162,13 +182,19 @@ outcome run_as_set_up(const scenario& job, const plan& rule, const run_options& 
   result.markers_per_step =
       (end.markers - start.markers) / count / static_cast<double>(result.steps);
   result.polls_per_second = (end.polls - start.polls) / (device_time / 1s);
+  if (door) {
+    ranks.first().record(nullptr);
+    while (door->awaits_answers()) ranks.run_step();
+    result.served = door->result();
+  }
   return result;
 }
 
 }  // namespace
 
 outcome run(const scenario& job, const plan& rule, const run_options& options) {
-  if (rule.which != strategy::mps && rule.which != strategy::mig) {
+  if (rule.which != strategy::mps && rule.which != strategy::mig && !job.online &&
+      job.constants.thread_cap == 1 && job.constants.full_kernels == 0ns) {
     return run_as_set_up(job, rule, options);
   }
   return run_as_set_up(set_up_for(job, rule.which), rule, options);

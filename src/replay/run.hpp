@@ -29,6 +29,7 @@ struct outcome {
   double polls_per_second = 0;
 
   recording first_rank;
+  std::optional<service> served;  ///< If the job is online.
 };
 
 struct run_options {

@@ -6,6 +6,7 @@
 
 #include "core/settings.hpp"
 #include "replay/filler_script.hpp"
+#include "replay/online.hpp"
 #include "replay/training_script.hpp"
 
 namespace specinf::replay {
@@ -20,6 +21,7 @@ struct scenario {
   double max_slowdown = 0.01;
   std::uint64_t warm_up_steps = 0;
   std::uint64_t steps = 1;  ///< That are measured.
+  std::optional<online_load> online;
 
   [[nodiscard]] const training_script& script_for(std::size_t rank) const {
     return training[rank * training.size() / ranks];

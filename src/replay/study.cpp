@@ -38,7 +38,7 @@ trace read_filler(const std::string& source) {
   };
   if (std::any_of(found.front().events.begin(), found.front().events.end(), communicates)) {
     throw input_error(printable(source) +
-                      " has communication kernels, and a filler cannot span GPUs; give --offline a "
+                      " has communication kernels, and a filler cannot span GPUs; give a "
                       "trace of inference on one");
   }
   return std::move(found.front());
@@ -56,9 +56,18 @@ void set_length(scenario& job, const request& asked) {
   job.warm_up_steps =
       asked.as_recorded ? 0 : asked.warm_up_steps.value_or(steps_in(5s, step, 8, 1000));
   job.steps = asked.as_recorded ? 1 : asked.steps.value_or(steps_in(20s, step, 12, 4000));
+  if (asked.online) {
+    job.online = load_for(*asked.online, job, asked.as_recorded ? 1 : asked.steps);
+    job.steps = steps_in(job.online->span, step, 1, 1e12);
+  }
   if (step * static_cast<double>(job.warm_up_steps + job.steps) > longest_run) {
     throw input_error("replay covers at most 100 hours of training; lower --steps or --warm-up");
   }
+}
+
+/// They are tuned for throughput.
+bool is_offline_only(strategy which) {
+  return which == strategy::clairvoyant || which == strategy::reactive;
 }
 
 std::vector<strategy> default_policies(const scenario& job) {
@@ -68,6 +77,7 @@ std::vector<strategy> default_policies(const scenario& job) {
     return {strategy::predictive};
   std::vector<strategy> all(strategy_names.size());
   for (std::size_t i = 0; i < all.size(); ++i) all[i] = static_cast<strategy>(i);
+  if (job.online) std::erase_if(all, is_offline_only);
   return all;
 }
 
@@ -86,6 +96,9 @@ study carry_out(const request& asked) {
   if (asked.as_recorded && (asked.steps || asked.warm_up_steps)) {
     throw input_error("--as-recorded plays the trace once; leave out --steps and --warm-up");
   }
+  if (asked.online && std::any_of(asked.policies.begin(), asked.policies.end(), is_offline_only)) {
+    throw input_error("clairvoyant and reactive are bounds on throughput; use them with --offline");
+  }
   const std::vector<training_input> inputs = read_training(asked.train);
   const trace& first = inputs.front().recorded;
   study done{.training_kind = first.kind,
@@ -101,8 +114,8 @@ study carry_out(const request& asked) {
   if (asked.as_recorded) job.constants.jitter = 0;
   job.training = scripts_of(inputs, job.constants.transfer_share,
                             asked.as_recorded ? cutting::whole : cutting::by_step);
-  if (!asked.offline.empty()) {
-    const trace filler = read_filler(asked.offline);
+  if (!asked.filler.empty()) {
+    const trace filler = read_filler(asked.filler);
     done.filler_source = filler.file;
     done.filler_kind = filler.kind;
     job.filler = filler_script_of(filler);
@@ -117,7 +130,9 @@ study carry_out(const request& asked) {
   for (const strategy which : asked.policies.empty() ? default_policies(job) : asked.policies) {
     plan rule{.which = which, .shortest_bubble = asked.shortest_bubble};
     if (which == strategy::tokens && asked.tune_tokens && job.filler) {
-      done.tokens_frontier = tokens_frontier(job);
+      scenario looping = job;
+      looping.online.reset();
+      done.tokens_frontier = tokens_frontier(looping);
       rule.tokens = best_tokens(done.tokens_frontier, job.max_slowdown);
     }
     done.results.push_back(evaluate(job, rule, recorded_steps));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "replay/online_request.hpp"
 #include "replay/run.hpp"
 
 namespace specinf::replay {
@@ -9,7 +10,8 @@ inline constexpr std::size_t most_ranks = 2048;
 /// What a user asks for. Unset values are chosen to suit the traces.
 struct request {
   std::vector<std::string> train;  ///< Paths, or one synthetic workload.
-  std::string offline;             ///< Likewise. Empty for no filler.
+  std::string filler;              ///< Likewise. Empty for none.
+  std::optional<online_request> online;
   std::vector<strategy> policies;
   model constants;
   double max_slowdown = 0.01;

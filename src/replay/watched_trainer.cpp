@@ -19,7 +19,10 @@ settings settings_for(const gate_site& site) {
 
 watched_trainer::watched_trainer(const gate_site& site, const settings& chosen)
     : script_(site.job.script_for(site.rank)), constants_(site.job.constants) {
-  if (chosen.rule == policy::predictive) monitor_ = std::make_unique<monitor>(state_, chosen);
+  // Under `tokens` only the dispatcher has use for the monitor's bubbles.
+  if (chosen.rule == policy::predictive || (chosen.rule == policy::tokens && site.job.online)) {
+    monitor_ = std::make_unique<monitor>(state_, chosen);
+  }
   const step& first = script_.drawn(constants_.seed, site.first_step);
   for (std::size_t i = 0; i < first.calls.size(); ++i) {
     const auto is_idle = [i](const step& each) { return each.calls[i].empty(); };

@@ -169,7 +169,7 @@ def test_the_page_holds_each_policy_and_no_markup_from_the_trace(tmp_path):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (["--online", "model.json"], "--offline"),
+        (["--online", "model.json"], "--arrivals"),
         (["--control-share", "10%"], "use 0"),
         (["--policy", "predictive,best"], "'best' is not one of predictive"),
         (["--policy", "predictive,"], "'' is not one of"),

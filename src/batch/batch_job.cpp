@@ -1,0 +1,148 @@
+#include "batch/batch_job.hpp"
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+#include <functional>
+#include <mutex>
+#include <stdexcept>
+#include <thread>
+#include <utility>
+
+#include "batch/crew.hpp"
+#include "batch/limits.hpp"
+#include "batch/progress.hpp"
+#include "board/system.hpp"
+#include "common/text.hpp"
+#include "launcher/descriptors.hpp"
+#include "launcher/filler_job.hpp"
+
+namespace specinf::batch {
+namespace {
+
+constexpr duration tending_period = 50ms;
+constexpr duration sync_period = 1s;
+
+/// Each call takes a descriptor. The servers inherit the limit, so it grows only as far as needed.
+void make_room_for(std::size_t calls) {
+  constexpr std::size_t others = 256;
+  rlimit files{};
+  if (getrlimit(RLIMIT_NOFILE, &files) != 0 || files.rlim_cur >= calls + others) return;
+  files.rlim_cur = std::min<rlim_t>(calls + others, files.rlim_max);
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+/// Joins the main thread, which tends the servers' processes, to the one that calls them.
+class batch_job final : job_observer {
+ public:
+  batch_job(const batch_options& options, ledger& items, filler_job& servers)
+      : options_(options), items_(items), servers_(servers) {}
+
+  int run() {
+    std::exception_ptr fault;
+    int status = 0;
+    {
+      const std::jthread caller{[&](const std::stop_token& servers_gone) {
+        try {
+          work(servers_gone);
+        } catch (const std::exception&) {
+          fault = std::current_exception();
+        }
+        servers_.end();
+      }};
+      status = servers_.run(*this);
+    }
+    if (fault) std::rethrow_exception(fault);
+    return stop_signal_ != 0 ? W_EXITCODE(0, stop_signal_.load()) : status;
+  }
+
+ private:
+  void on_start(const copy_info& copy) override {
+    make_room_for(copy.count * options_.workers.concurrency);
+    tell([copy](crew& workers) { workers.on_start(copy); });
+  }
+  void on_end(const copy_info& copy, const copy_ending& ending) override {
+    tell([copy, ending](crew& workers) { workers.on_end(copy, ending); });
+  }
+  /// Calls are dropped before the servers are ended, so that none of them counts as failed.
+  bool on_stop_request(int signal) override {
+    stop_signal_ = signal;
+    return true;
+  }
+
+  void tell(std::function<void(crew&)> news) {
+    const std::scoped_lock lock{news_lock_};
+    news_.push_back(std::move(news));
+  }
+  std::vector<std::function<void(crew&)>> take_news() {
+    const std::scoped_lock lock{news_lock_};
+    return std::exchange(news_, {});
+  }
+
+  void work(const std::stop_token& servers_gone) {
+    gateway::event_loop loop;
+    crew workers{loop, items_, options_.workers};
+    progress shown{items_.counts()};
+    time_point next_sync{};
+    while (items_.counts().left() > 0 && stop_signal_ == 0 && !servers_gone.stop_requested()) {
+      for (const auto& news : take_news()) news(workers);
+      if (!options_.filler.restart && workers.cannot_start()) {
+        throw std::runtime_error(fmt::format(
+            "the server has ended {} times in a row before it was ready; see its messages above, "
+            "or keep trying with --restart",
+            most_failed_starts));
+      }
+      for (auto& [index, why] : workers.tend()) servers_.evict(index, std::move(why));
+      loop.run_for(tending_period);
+      const time_point now = clock_now();
+      if (workers.has_begun()) shown.show(items_.counts(), now);
+      if (now < next_sync) continue;
+      items_.sync();
+      next_sync = now + sync_period;
+    }
+  }
+
+  const batch_options& options_;
+  ledger& items_;
+  filler_job& servers_;
+  std::atomic<int> stop_signal_ = 0;
+  std::mutex news_lock_;
+  std::vector<std::function<void(crew&)>> news_;
+};
+
+std::string summary(const tally& counts, const std::filesystem::path& folder) {
+  return describe(counts) + ", in " + printable(folder.string()) +
+         (counts.left() > 0   ? "; the same command goes on from there"
+          : counts.failed > 0 ? "; --retry-failed sends the failed ones again"
+                              : "");
+}
+
+}  // namespace
+
+int run_batch(const batch_options& options, const std::vector<std::string>& server) {
+  filler_options as_servers = options.filler;
+  as_servers.serves = as_servers.restart = true;
+  check_filler_command(as_servers, server);
+  reserve_standard_streams();
+  // Before the job, which blocks Ctrl-C. The ledger's files are closed when a server starts.
+  ledger items{options.requests, options.folder,
+               choose_shard(options.shard_index, options.shard_count), options.retry_failed};
+  const tally& counts = items.counts();
+  int status = 0;
+  if (counts.left() > 0) {
+    if (counts.done > 0) say("resuming: " + describe(counts));
+    filler_job servers{as_servers, server};
+    status = batch_job{options, items, servers}.run();
+  }
+  items.sync();
+  say(summary(counts, options.folder));
+  const bool succeeded = counts.left() == 0 && (counts.done > 0 || counts.failed == 0);
+  if (succeeded) return 0;
+  return status != 0 ? status : W_EXITCODE(1, 0);
+}
+
+}  // namespace specinf::batch

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <list>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "batch/ledger.hpp"
+#include "batch/worker.hpp"
+#include "launcher/job_observer.hpp"
+
+namespace specinf::batch {
+
+/// Deals a ledger's items to the running servers, and decides what becomes of each call. It lives
+/// on the event loop's thread, where the ledger's errors are thrown.
+class crew {
+ public:
+  crew(gateway::event_loop& loop, ledger& items, worker_options options)
+      : loop_(loop), items_(items), options_(std::move(options)) {}
+
+  void on_start(const copy_info& copy);
+  void on_end(const copy_info& copy, const copy_ending& ending);
+  /// Call it often. Returns the copies that were ready once and have stayed unready, with why.
+  [[nodiscard]] std::vector<std::pair<int, std::string>> tend();
+
+  [[nodiscard]] bool has_begun() const { return has_begun_; }
+  /// Whether every copy has ended by itself, several times in a row, before it was ready.
+  [[nodiscard]] bool cannot_start() const;
+
+ private:
+  /// A call that broke off. Its server's end is reported later, and may excuse it.
+  struct broken_call {
+    item taken;
+    int copy = 0;
+    std::string why;
+    time_point judged_at;
+  };
+
+  void deal();
+  void help_stragglers(time_point now);
+  void send(worker& server, const item& taken);
+  void on_result(worker& server, worker::call ended, const gateway::fetch::result& result);
+  void on_answer(worker& server, worker::call& ended, const gateway::response& answer);
+  void judge(const broken_call& call);
+  [[nodiscard]] bool is_under_way(const item& taken) const;
+  void cancel_calls_for(const item& taken);
+
+  gateway::event_loop& loop_;
+  ledger& items_;
+  worker_options options_;
+  std::map<int, worker> workers_;  ///< By the copy's index.
+  std::list<broken_call> broken_;
+  std::vector<int> failed_starts_;
+  bool has_begun_ = false;
+};
+
+}  // namespace specinf::batch

@@ -1,0 +1,177 @@
+#include "batch/output_folder.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <utility>
+
+#include "batch/json_text.hpp"
+#include "common/error.hpp"
+#include "common/text.hpp"
+#include "launcher/descriptors.hpp"
+
+namespace specinf::batch {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view folder_version = "1";
+constexpr const char* version_file = "batch.json";
+constexpr const char* lock_file = ".lock";
+
+std::string name_of(record_kind kind, const shard& writer) {
+  const char* stem = kind == record_kind::output ? "output" : "errors";
+  if (writer.count == 1) return fmt::format("{}.jsonl", stem);
+  return fmt::format("{}-{}-of-{}.jsonl", stem, writer.index, writer.count);
+}
+
+std::optional<shard> writer_of(record_kind kind, const std::string& name) {
+  shard writer;
+  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the name is made again below.
+  std::sscanf(name.c_str(), "%*[a-z]-%6d-of-%6d", &writer.index, &writer.count);
+  const bool valid = 0 <= writer.index && writer.index < writer.count;
+  return valid && name == name_of(kind, writer) ? std::optional{writer} : std::nullopt;
+}
+
+/// POSIX locks reach across NFS, end with this process, and do not pass to its children.
+bool set_lock(const descriptor& file, int command, short type, std::uint64_t begin,
+              std::uint64_t end) {
+  struct flock range {};
+  range.l_type = type;
+  range.l_whence = SEEK_SET;
+  range.l_start = static_cast<off_t>(begin);
+  range.l_len = static_cast<off_t>(end - begin);
+  return fcntl(file.get(), command, &range) == 0;
+}
+
+/// For files that several shards may change: the version, and those of another count of shards.
+class sole_editor {
+ public:
+  explicit sole_editor(const descriptor& locks) : locks_(locks) { set(F_WRLCK); }
+  sole_editor(const sole_editor&) = delete;
+  sole_editor& operator=(const sole_editor&) = delete;
+  ~sole_editor() { set(F_UNLCK); }
+
+ private:
+  void set(short type) { set_lock(locks_, F_SETLKW, type, shard::places, shard::places + 1); }
+  const descriptor& locks_;
+};
+
+/// Leaves either the old file or the whole new one.
+void replace_file(const fs::path& file, const std::function<void(line_writer&)>& fill) {
+  const fs::path draft = file.parent_path() / ("." + file.filename().string() + ".new");
+  unlink(draft.c_str());
+  line_writer lines{draft};
+  fill(lines);
+  lines.sync();
+  if (std::rename(draft.c_str(), file.c_str()) != 0) refuse_file("replace", file);
+}
+
+void remove_lines(const fs::path& file, const std::vector<std::uint64_t>& numbers) {
+  replace_file(file, [&](line_writer& kept) {
+    line_reader lines{file, most_record_bytes};
+    while (const std::optional<line_reader::line> line = lines.next()) {
+      if (!std::ranges::binary_search(numbers, line->number)) kept.append(std::string{line->text});
+    }
+  });
+}
+
+}  // namespace
+
+output_folder::output_folder(fs::path path, const shard& own) : path_(std::move(path)), own_(own) {
+  std::error_code error;
+  fs::create_directories(path_, error);
+  errno = error.value();
+  if (error) refuse_file("make the folder", path_);
+  locks_ = descriptor{open((path_ / lock_file).c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)};
+  if (!locks_) refuse_file("write in", path_);
+  if (!set_lock(locks_, F_SETLK, F_WRLCK, own.begin(), own.end())) {
+    if (errno == EAGAIN || errno == EACCES) {
+      throw input_error("another run is working on these items in " + printable(path_.string()) +
+                        "; end it, or give each run its own --shard of the same --shards");
+    }
+    say(printable(path_.string()) + " has no file locks, so see to it that no shard runs twice");
+  }
+  const sole_editor turn{locks_};
+  check_version();
+}
+
+void output_folder::check_version() const {
+  const fs::path file = path_ / version_file;
+  if (const std::optional<std::string> text = text_of_file(file)) {
+    const json_outline outline{*text};
+    const json_outline::member* version = outline.find("version");
+    if (version != nullptr && version->source == folder_version) return;
+    throw input_error(fmt::format(
+        "{} does not say \"version\": {}; use the specinf that wrote it, or another --out",
+        printable(file.string()), folder_version));
+  }
+  for (const record_kind kind : {record_kind::output, record_kind::errors}) {
+    for (const fs::path& foreign : overlapping_files(kind)) {
+      throw input_error(fmt::format("{} is there, but no {}, so it is not ours; use another --out",
+                                    printable(foreign.string()), version_file));
+    }
+  }
+  replace_file(file, [](line_writer& lines) {
+    lines.append(fmt::format("{{\"version\": {}}}", folder_version));
+  });
+}
+
+std::vector<fs::path> output_folder::overlapping_files(record_kind kind) const {
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& entry : fs::directory_iterator{path_}) {
+    const std::optional<shard> writer = writer_of(kind, entry.path().filename());
+    if (writer && writer->overlaps(own_)) files.push_back(entry.path());
+  }
+  return files;
+}
+
+// No run appends to these files now: its lock would have overlapped ours.
+void output_folder::review(record_kind kind,
+                           const std::function<bool(const stored_record&)>& keep) {
+  for (const fs::path& file : overlapping_files(kind)) {
+    std::optional<sole_editor> turn;
+    if (file != file_of(kind)) turn.emplace(locks_);
+    const std::vector<std::uint64_t> unwanted = review_file(file, keep);
+    if (!unwanted.empty()) remove_lines(file, unwanted);
+  }
+}
+
+std::vector<std::uint64_t> output_folder::review_file(
+    const fs::path& file, const std::function<bool(const stored_record&)>& keep) {
+  std::vector<std::uint64_t> unwanted;
+  line_reader lines{file, most_record_bytes};
+  while (const std::optional<line_reader::line> line = lines.next()) {
+    if (!line->finished) {
+      if (truncate(file.c_str(), static_cast<off_t>(line->offset)) != 0) refuse_file("mend", file);
+      break;
+    }
+    const std::optional<stored_record> record = stored_record::from(line->text);
+    if (!record) {
+      throw input_error(
+          fmt::format("line {} of {} is no record; delete that line, and its item is done again",
+                      line->number, printable(file.string())));
+    }
+    if (own_.holds(record->custom_id) && !keep(*record)) unwanted.push_back(line->number);
+  }
+  return unwanted;
+}
+
+void output_folder::append(record_kind kind, std::string record) {
+  std::optional<line_writer>& writer = writers_.at(static_cast<std::size_t>(kind));
+  if (!writer) writer.emplace(file_of(kind));
+  writer->append(std::move(record));
+}
+
+void output_folder::sync() {
+  for (std::optional<line_writer>& writer : writers_) {
+    if (writer) writer->sync();
+  }
+}
+
+fs::path output_folder::file_of(record_kind kind) const { return path_ / name_of(kind, own_); }
+
+}  // namespace specinf::batch

@@ -1,0 +1,64 @@
+#include "batch/records.hpp"
+
+#include <fmt/format.h>
+
+#include "batch/json_text.hpp"
+
+namespace specinf::batch {
+namespace {
+
+constexpr std::string_view bad_line_prefix = "batch_line_";
+/// A record and its `response` lie around an answer.
+constexpr int record_nesting = most_nesting + 2;
+
+std::string record(std::string_view id, const request_line& request, std::string_view response,
+                   std::string_view error) {
+  return fmt::format(R"({{"id":"{}","custom_id":{},"response":{},"error":{}}})", id,
+                     request.custom_id_json, response, error);
+}
+
+std::string error_json(const fault& why, std::uint64_t line) {
+  return fmt::format(R"({{"code":"{}","message":{},"line":{}}})", why.code,
+                     json_quoted(fmt::format("line {}: {}", line, why.message)), line);
+}
+
+}  // namespace
+
+std::string record_id(std::uint64_t fingerprint) {
+  return fmt::format("batch_req_{:016x}", fingerprint);
+}
+
+std::string answer_record(const request_line& request, const gateway::response& answer) {
+  const std::string id = record_id(request.fingerprint());
+  const bool is_json = json_outline{answer.body}.fault().empty();
+  const std::string response =
+      fmt::format(R"({{"status_code":{},"request_id":{},"body":{}}})", answer.status,
+                  json_quoted(answer.headers.find("x-request-id").value_or(id)),
+                  is_json ? compact_json(answer.body) : json_quoted(answer.body));
+  return record(id, request, response, "null");
+}
+
+std::string failure_record(const request_line& request, std::uint64_t line, const fault& why) {
+  return record(record_id(request.fingerprint()), request, "null", error_json(why, line));
+}
+
+std::string bad_line_record(const request_line& request, std::uint64_t line) {
+  return record(fmt::format("{}{}", bad_line_prefix, line), request, "null",
+                error_json(*request.flaw, line));
+}
+
+std::optional<stored_record> stored_record::from(std::string_view line) {
+  const json_outline outline{line, record_nesting};
+  const json_outline::member* id = outline.find("id");
+  const json_outline::member* custom_id = outline.find("custom_id");
+  if (!outline.is_object() || id == nullptr || !id->text || custom_id == nullptr) {
+    return std::nullopt;
+  }
+  stored_record found{*id->text, custom_id->text};
+  if (!found.custom_id && !found.of_bad_line()) return std::nullopt;
+  return found;
+}
+
+bool stored_record::of_bad_line() const { return id.starts_with(bad_line_prefix); }
+
+}  // namespace specinf::batch

@@ -1,0 +1,87 @@
+#include "batch/worker.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "batch/limits.hpp"
+#include "board/system.hpp"
+#include "common/text.hpp"
+
+namespace specinf::batch {
+namespace {
+
+constexpr duration shortest_rest = 50ms;
+constexpr duration unready_patience = 60s;
+
+bool is_last_attempt(const item& taken) { return taken.failures + 1 >= most_attempts; }
+
+}  // namespace
+
+worker::worker(gateway::event_loop& loop, const copy_info& copy, const worker_options& options)
+    : index_(copy.index),
+      most_calls_(options.concurrency),
+      room_(most_calls_),
+      pool_(loop, {.port = copy.port}),
+      probe_(loop, pool_, options.ready_path,
+             [this] {
+               was_ready_ = was_ready_ || probe_.ready();
+               unready_since_ = probe_.ready() ? std::nullopt : std::optional{clock_now()};
+             }),
+      unready_since_(clock_now()) {}
+
+bool worker::accepts(const item& offered) const {
+  if (!probe_.ready() || probe_.doubted() || clock_now() < rests_until_) return false;
+  if (calls_.empty()) return true;
+  return calls_.size() < room_ && !is_last_attempt(offered) &&
+         !is_last_attempt(calls_.front().taken);
+}
+
+void worker::send(call made, ending done) {
+  gateway::request asked{.method = "POST", .target = made.request.path, .body = made.request.body};
+  asked.headers.add("Content-Type", "application/json");
+  const auto place = calls_.insert(calls_.end(), std::move(made));
+  place->transfer = std::make_unique<gateway::fetch>();
+  place->transfer->start(
+      pool_, std::move(asked), most_answer_bytes,
+      [this, place, done = std::move(done)](const gateway::fetch::result& result) {
+        call ended = std::move(*place);
+        calls_.erase(place);
+        done(std::move(ended), result);
+      });
+}
+
+bool worker::holds(const item& taken) const {
+  return std::ranges::any_of(calls_,
+                             [&](const call& each) { return each.taken.line == taken.line; });
+}
+
+void worker::cancel(const item& taken) {
+  calls_.remove_if([&](const call& each) { return each.taken.line == taken.line; });
+}
+
+void worker::doubt() {
+  probe_.doubt();
+  rests_until_ = std::max(rests_until_, clock_now() + shortest_rest);
+}
+
+void worker::slow_down(int refusals) {
+  room_ = std::max<std::size_t>(calls_.size(), 1);
+  if (!calls_.empty() || refusals >= most_refusals) return;
+  probe_.doubt();
+  rests_until_ = clock_now() + shortest_rest * (1 << refusals);
+}
+
+void worker::speed_up() { room_ = std::min(room_ + 1, most_calls_); }
+
+std::optional<std::string> worker::ailment(time_point now) {
+  if (!unready_since_ || now < *unready_since_ + unready_patience) return std::nullopt;
+  unready_since_.reset();
+  if (was_ready_) return "for a minute it " + probe_.obstacle();
+  say(fmt::format("still waiting for the server on port {}, which {}", pool_.server().port,
+                  probe_.obstacle()));
+  return std::nullopt;
+}
+
+}  // namespace specinf::batch

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <list>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "batch/input.hpp"
+#include "gateway/readiness.hpp"
+#include "launcher/job_observer.hpp"
+
+namespace specinf::batch {
+
+struct worker_options {
+  std::size_t concurrency = 32;
+  std::string ready_path;  ///< Empty for the usual ones.
+};
+
+/// One run of one copy of the server: its calls, and how many more it can take.
+class worker {
+ public:
+  struct call {
+    item taken;
+    request_line request;
+    time_point since;
+    std::unique_ptr<gateway::fetch> transfer;
+  };
+  /// Gets a call that is no longer among `calls`.
+  using ending = std::function<void(call, const gateway::fetch::result&)>;
+
+  worker(gateway::event_loop& loop, const copy_info& copy, const worker_options& options);
+
+  /// An item's last attempt is made alone, so that it never fails for another's fault.
+  [[nodiscard]] bool accepts(const item& offered) const;
+  void send(call made, ending done);
+  [[nodiscard]] bool holds(const item& taken) const;
+  void cancel(const item& taken);
+
+  /// A call has failed: nothing is sent until the server has said again that it is ready.
+  void doubt();
+  /// It has refused a call as one too many. If it has no others, it rests, longer each time.
+  void slow_down(int refusals);
+  void speed_up();
+  /// Why it should be replaced. It also tells the user, once, of a start that takes long.
+  [[nodiscard]] std::optional<std::string> ailment(time_point now);
+
+  [[nodiscard]] const std::list<call>& calls() const { return calls_; }
+  [[nodiscard]] int index() const { return index_; }
+  [[nodiscard]] bool was_ready() const { return was_ready_; }
+
+ private:
+  int index_;
+  std::size_t most_calls_, room_;
+  gateway::server_pool pool_;
+  gateway::readiness_probe probe_;
+  std::list<call> calls_;
+  time_point rests_until_{};
+  std::optional<time_point> unready_since_;
+  bool was_ready_ = false;
+};
+
+}  // namespace specinf::batch

@@ -22,7 +22,7 @@ include_directories(src)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-foreach(part common core board backends/cpu backends/cuda agent launcher gateway trace replay report cli)
+foreach(part common core board backends/cpu backends/cuda agent launcher gateway batch trace replay report cli)
   add_subdirectory(src/${part})
 endforeach()
 

@@ -8,6 +8,7 @@ target_link_libraries(specinf PRIVATE
   $<TARGET_NAME_IF_EXISTS:specinf_agent>
   $<TARGET_NAME_IF_EXISTS:specinf_launcher>
   $<TARGET_NAME_IF_EXISTS:specinf_gateway>
+  $<TARGET_NAME_IF_EXISTS:specinf_batch>
   $<TARGET_NAME_IF_EXISTS:specinf_trace>
   $<TARGET_NAME_IF_EXISTS:specinf_replay>
   $<TARGET_NAME_IF_EXISTS:specinf_report>

@@ -1,0 +1,78 @@
+"""A server for the batch tests: batch_server.py PORT LOG [MOST_AT_ONCE]
+
+It appends "PID NAME" to LOG for each request, and then does what the body's "do" says.
+"""
+
+import json
+import os
+import sys
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+LOG = Path(sys.argv[2])
+ROOM = threading.Semaphore(int(sys.argv[3]) if len(sys.argv) > 3 else 10_000)
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def log_message(self, *_):
+        pass
+
+    def answer(self, status, body):
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def do_GET(self):
+        self.answer(200 if self.path == "/health" else 404, b"{}")
+
+    def do_POST(self):
+        sent = self.rfile.read(int(self.headers["Content-Length"]))
+        if not ROOM.acquire(blocking=False):
+            return self.answer(429, b'{"error": "busy"}')
+        try:
+            outcome = self.work(json.loads(sent), sent)
+        finally:
+            ROOM.release()
+        if outcome:
+            self.answer(*outcome)
+        else:
+            self.close_connection = True
+
+    def work(self, body, sent):
+        name, action = body.get("name"), body.get("do")
+        with LOG.open("a") as log:
+            log.write(f"{os.getpid()} {name}\n")
+        time.sleep(body.get("seconds", 0))
+        if action in ("fail_once", "stall_once") and LOG.read_text().count(f" {name}\n") == 1:
+            time.sleep(1000 if action == "stall_once" else 0)
+            return 500, b'{"error": "once"}'
+        if action == "await_file":
+            while not os.path.exists(body["file"]):
+                time.sleep(0.02)
+        if action == "crash":
+            os._exit(7)
+        if action == "hang_up":
+            return None
+        if action == "no_json":
+            return 200, b'<b>"\xff\n'
+        if action == "environment":
+            return 200, json.dumps(dict(os.environ)).encode()
+        if isinstance(action, int):
+            return action, b'{"error": "as asked"}'
+        return 200, b'{\n "path": "%s",\n "echo": %s\n}' % (self.path.encode(), sent)
+
+
+class Server(ThreadingHTTPServer):
+    request_queue_size = 256
+
+    def handle_error(self, *_):
+        pass  # Clients are killed on purpose.
+
+
+Server(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()

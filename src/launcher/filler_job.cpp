@@ -12,6 +12,7 @@
 #include "common/text.hpp"
 #include "launcher/devices.hpp"
 #include "launcher/process.hpp"
+#include "launcher/server_environment.hpp"
 #include "launcher/supervisor.hpp"
 
 namespace specinf {
@@ -81,6 +82,7 @@ filler_job::filler_job(const filler_options& options, const std::vector<std::str
   const tenancy where{installation::own(), folder_, kind, id_};
   apply_changes(without_specinf());
   environment_changes as_filler = filler_environment(where, options.standalone);
+  if (options.serves) as_filler.merge(patience_for_servers());
   drop_inherited_claims(folder_);
 
   const std::vector<device_id> visible = visible_devices(kind);

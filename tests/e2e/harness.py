@@ -16,12 +16,12 @@ TRACES = ROOT.parent / "shared" / "traces"
 PROGRAMS = Path(__file__).parent / "programs"
 
 
-def wait_until(condition, what, timeout=90):
+def wait_until(condition, what, timeout=90, period=0.05):
     """Returns the first true value of `condition()`. The timeout is no speed target."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
-        time.sleep(0.05)
+        time.sleep(period)
     return value
 
 

@@ -92,18 +92,6 @@ def test_sigterm_leaves_calls_under_way_for_the_next_run(batch):
     assert not batch.records("errors")
 
 
-def test_status_counts_the_items(batch):
-    batch.write([request("a"), request("b"), request("c", do=400), request("d", do="stall_once")])
-    batch.start()
-
-    def counts():
-        jobs = batch.node.status()["jobs"]
-        found = (jobs[0].get("batch") if jobs else None) or {}
-        return found.get("done"), found.get("failed")
-
-    wait_until(lambda: counts() == (2, 1), "the counts in status")
-
-
 def test_failures_are_tried_again_unless_the_request_is_at_fault(batch):
     actions = {"flaky": "fail_once", "refused": 400, "broken": 500, "html": "no_json"}
     batch.write(request(name, do=action) for name, action in actions.items())

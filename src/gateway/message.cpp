@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <strings.h>
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -88,6 +89,11 @@ std::size_t header_list::line_of(std::string_view name, std::size_t from) const 
 response error_response(const complaint& what, std::string_view path) {
   response made{.status = what.status, .reason = std::string{reason_for(what.status)}};
   made.headers.add("Content-Type", "application/json");
+  made.headers.add(served_by, "gateway");
+  if (what.retry_after) {
+    const auto seconds = std::max(std::chrono::ceil<std::chrono::seconds>(*what.retry_after), 1s);
+    made.headers.add("Retry-After", std::to_string(seconds.count()));
+  }
   const std::string message = json_string("specinf: " + what.why);
   made.body =
       path.starts_with("/v2/")

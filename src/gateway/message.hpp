@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/time.hpp"
+
 namespace specinf::gateway {
 
 [[nodiscard]] bool same_ignoring_case(std::string_view one, std::string_view other) noexcept;
@@ -71,7 +73,11 @@ struct message_head {
 struct complaint {
   int status = 0;
   std::string why;
+  std::optional<duration> retry_after;
 };
+
+/// The header that says who answered: "replica", "spill" or "gateway".
+inline constexpr std::string_view served_by = "Specinf-Served-By";
 
 /// In the form of KServe's errors under /v2, and of OpenAI's elsewhere.
 [[nodiscard]] response error_response(const complaint& what, std::string_view path);

@@ -8,7 +8,9 @@
 #include <boost/asio/connect.hpp>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
 #include <optional>
+#include <utility>
 #include <vector>
 
 namespace specinf::gateway {
@@ -74,6 +76,8 @@ void event_loop::state::flush() {
 event_loop::event_loop() : state_(std::make_unique<state>()) {}
 event_loop::~event_loop() = default;
 void event_loop::stop() { state_->stopped = true; }
+
+void event_loop::post(std::function<void()> work) { asio::post(state_->context, std::move(work)); }
 
 void event_loop::run() {
   state_->stopped = false;

@@ -22,6 +22,8 @@ class event_loop {
   void run();
   void run_for(duration span);
   void stop();
+  /// Has the loop do `work`. It is the only call that another thread may make.
+  void post(std::function<void()> work);
 
   struct state;
   [[nodiscard]] state& inner() noexcept { return *state_; }

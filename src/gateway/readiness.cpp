@@ -1,5 +1,7 @@
 #include "gateway/readiness.hpp"
 
+#include <utility>
+
 #include "board/system.hpp"
 
 namespace specinf::gateway {
@@ -24,9 +26,7 @@ readiness_probe::readiness_probe(event_loop& loop, server_pool& pool, const std:
       paths_(path.empty() ? std::vector<std::string>{"/v2/health/ready", "/health", "/v1/models"}
                           : std::vector{path}),
       changed_(std::move(changed)),
-      next_(loop, [this] {
-        if (!question_.busy()) ask();
-      }) {
+      next_(loop, [this] { ask_now(); }) {
   ask();
 }
 
@@ -36,7 +36,12 @@ void readiness_probe::doubt() {
   ask();
 }
 
+void readiness_probe::ask_now() {
+  if (!question_.busy()) ask();
+}
+
 void readiness_probe::ask() {
+  asked_at_ = clock_now();
   question_.start(pool_, {.target = paths_[path_]}, most_answer_bytes,
                   [this](const fetch::result& result) { on_result(result); });
 }

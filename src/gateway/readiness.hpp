@@ -21,6 +21,12 @@ class readiness_probe {
   /// A call has failed. The server counts as ready, but as doubted, until it has been asked again.
   void doubt();
   [[nodiscard]] bool doubted() const noexcept { return doubted_; }
+  /// Asks ahead of time, unless a question is open.
+  void ask_now();
+  /// For how long a question has been open.
+  [[nodiscard]] duration silence(time_point now) const noexcept {
+    return question_.busy() ? now - asked_at_ : 0ns;
+  }
   /// What it last did instead of being ready, such as "answers 503 to /health".
   [[nodiscard]] const std::string& obstacle() const noexcept { return obstacle_; }
 
@@ -34,6 +40,7 @@ class readiness_probe {
   std::function<void()> changed_;
   std::string obstacle_ = "does not answer";
   bool ready_ = false, doubted_ = false, second_try_ = false;
+  time_point asked_at_{};
   fetch question_;
   timer next_;
 };

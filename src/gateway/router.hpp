@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <unordered_map>
+
+#include "core/dispatcher.hpp"
+#include "gateway/client.hpp"
+#include "gateway/fleet.hpp"
+#include "gateway/spill_servers.hpp"
+#include "gateway/tally.hpp"
+
+namespace specinf::gateway {
+
+/// Takes requests for inference to a replica when the dispatcher says so, or to a spill server, or
+/// refuses them. It must outlive its responders.
+class router {
+ public:
+  router(event_loop& loop, const online_settings& chosen, fleet& replicas, spill_servers& spill);
+
+  [[nodiscard]] std::unique_ptr<responder> take(client& asker);
+
+  void set_usable(replica_id id, bool usable);
+  /// Devices are followed closely only while there is training.
+  void set_training(bool training) noexcept { training_ = training; }
+  /// No replica will start again.
+  void drain();
+
+  [[nodiscard]] tally counts() const;
+
+ private:
+  class passage;
+
+  [[nodiscard]] bool has_better_place() const noexcept;
+  void refresh_outlooks(time_point now);
+  void dispatch(time_point now);
+  void dispatch_soon();
+  void sample();
+
+  const online_settings& chosen_;
+  fleet& replicas_;
+  spill_servers& spill_;
+  dispatcher dispatcher_;
+  std::unordered_map<request_id, passage*> known_;  ///< To the dispatcher.
+  request_id next_id_ = 0;
+  tally counts_;
+  bool training_ = false;
+  time_point refreshed_at_{};
+  timer sampling_, deciding_;
+};
+
+}  // namespace specinf::gateway

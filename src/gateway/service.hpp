@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+
+#include "gateway/help_desk.hpp"
+#include "gateway/http_server.hpp"
+#include "gateway/router.hpp"
+
+namespace specinf::gateway {
+
+/// The gateway's parts, put together on one event loop.
+class service {
+ public:
+  service(event_loop& loop, descriptor socket, const online_settings& chosen,
+          const std::filesystem::path& folder, std::uint64_t job);
+
+  [[nodiscard]] fleet& replicas() noexcept { return replicas_; }
+  void set_training(bool training) noexcept { router_.set_training(training); }
+  /// Takes no more clients, and calls `done` once those in hand have their answers. After
+  /// `patience`, the answers are errors.
+  void drain(duration patience, std::function<void()> done);
+
+  [[nodiscard]] tally counts() const;
+
+ private:
+  [[nodiscard]] std::unique_ptr<responder> respond(client& asker);
+  void on_change(replica_id id, bool usable);
+  void on_patience_spent();
+  void report_drained();
+
+  const online_settings& chosen_;
+  spill_servers spill_;
+  fleet replicas_;
+  router router_;
+  help_desk desk_;
+  http_server server_;  ///< After all that its clients' responders use.
+  timer patience_;
+  bool gave_up_ = false;
+  std::function<void()> drained_;
+};
+
+}  // namespace specinf::gateway

@@ -123,6 +123,7 @@ std::optional<job_answer> job_link::report(const job_report& job) {
                            .command = board_text::from(job.command)};
   asked.devices = asked.devices.from(job.devices);
   asked.unattached = asked.unattached.from(job.unattached);
+  asked.account = asked.account.from(job.account);
   std::vector<int> removed;
   for (const descriptor& file : claims_) {
     struct stat status {};

@@ -33,6 +33,7 @@ struct job_report {
   /// Lets its processes run freely, for as long as this is reported and a second at most.
   bool lifted = false;
   std::vector<int> unattached;  ///< Processes that compute without attaching. Up to 16 count.
+  std::string account;          ///< See `job_observer::account`.
 };
 
 /// The trainers that share a device with a job.

@@ -50,6 +50,7 @@ struct job_report_message {
   board_text command;
   fixed_list<device_id, 64> devices;
   fixed_list<int, 16> unattached;
+  fixed_text<4096> account;
 };
 
 /// Comes with the claims on the job's devices, which thus outlast both the agent and the folder.

@@ -108,7 +108,10 @@ std::optional<std::string> node::attach(int socket, const hello_message& hello,
 }
 
 void node::remove(int socket, time_point now) {
-  jobs_.erase(socket);
+  if (const auto job = jobs_.extract(socket)) {
+    ended_jobs_.push_back({job.mapped().report, now});
+    if (ended_jobs_.size() > ended_job::most_kept) ended_jobs_.pop_front();
+  }
   const auto leaving = tenants_.find(socket);
   if (leaving == tenants_.end()) return;
   for (const int trainer : leaving->second.trainers) {
@@ -123,6 +126,8 @@ void node::remove(int socket, time_point now) {
 }
 
 job_answer_message node::report(int socket, const job_report_message& job, time_point now) {
+  // A job that has only lost its connection comes back on another.
+  std::erase_if(ended_jobs_, [&](const ended_job& each) { return each.report.job == job.job; });
   filler_job& known = jobs_[socket];
   if (job.lifted == 0) known.lifted_until = {};
   if (job.lifted != 0 && known.report.lifted == 0) known.lifted_until = now + longest_lift;

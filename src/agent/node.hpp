@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <optional>
 #include <string>
@@ -60,6 +61,15 @@ struct filler_job {
   bool ever_attached = false;
 };
 
+/// Kept for a while, so that whoever samples the status sees a job's last counts.
+struct ended_job {
+  static constexpr duration kept_for = 5min;
+  static constexpr std::size_t most_kept = 64;
+
+  job_report_message report;
+  time_point ended_at{};
+};
+
 /// What the agent knows of its node, and what it decides for each tenant. Tenants and jobs are
 /// known by their sockets, and live as long as those.
 class node {
@@ -84,6 +94,7 @@ class node {
   [[nodiscard]] bool paused() const { return paused_; }
   [[nodiscard]] const std::map<int, tenant>& tenants() const { return tenants_; }
   [[nodiscard]] const std::map<int, filler_job>& jobs() const { return jobs_; }
+  [[nodiscard]] const std::deque<ended_job>& ended_jobs() const { return ended_jobs_; }
   [[nodiscard]] const std::vector<claim>& claims() const { return claims_; }
   /// A claim that keeps all filling off the device, or null.
   [[nodiscard]] const claim* unattached_claim(const device_id& device) const;
@@ -97,6 +108,7 @@ class node {
   bool paused_ = false;
   std::map<int, tenant> tenants_;
   std::map<int, filler_job> jobs_;
+  std::deque<ended_job> ended_jobs_;  ///< Oldest first.
   std::vector<claim> claims_;
 };
 

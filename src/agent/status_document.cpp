@@ -48,12 +48,31 @@ json describe(const device_state& device, time_point now) {
 
 json describe(const job_report_message& job) {
   const std::vector<int> unattached = job.unattached.all();
-  return {{"pid", job.pid},
-          {"command", printable(job.command.view())},
-          {"state", job.started == 0      ? "waiting_for_trainer"
-                    : !unattached.empty() ? "not_attached"
-                                          : "running"},
-          {"unattached", unattached}};
+  json entry{{"id", std::to_string(job.job)},
+             {"kind", "offline"},
+             {"pid", job.pid},
+             {"command", printable(job.command.view())},
+             {"state", job.started == 0      ? "waiting_for_trainer"
+                       : !unattached.empty() ? "not_attached"
+                                             : "running"},
+             {"unattached", unattached}};
+  const json account = json::parse(job.account.view(), nullptr, false);
+  if (account.is_object() && account.size() == 1 && !entry.contains(account.begin().key())) {
+    entry["kind"] = account.begin().key();
+    entry.update(account);
+  }
+  return entry;
+}
+
+json describe_ended_jobs(const node& known, time_point now) {
+  json all = json::array();
+  for (const ended_job& job : known.ended_jobs()) {
+    if (now - job.ended_at > ended_job::kept_for) continue;
+    json& entry = all.emplace_back(describe(job.report));
+    entry["state"] = "ended";
+    entry["ended_seconds_ago"] = seconds_of(now - job.ended_at);
+  }
+  return all;
 }
 
 }  // namespace
@@ -68,6 +87,7 @@ std::string status_document(const node& known, time_point now) {
     document["devices"].push_back(describe(device, now));
   }
   for (const auto& [socket, job] : known.jobs()) document["jobs"].push_back(describe(job.report));
+  document["ended_jobs"] = describe_ended_jobs(known, now);
   return document.dump(2);
 }
 

@@ -24,6 +24,7 @@ inline constexpr const char* dry_run = "SPECINF_DRY_RUN";  ///< "1" keeps all fi
 inline constexpr const char* pin = "SPECINF_PIN";
 /// "1" lets a filler run before it has met a trainer.
 inline constexpr const char* standalone = "SPECINF_STANDALONE";
+inline constexpr const char* online = "SPECINF_ONLINE";  ///< "1" puts a filler before the others.
 inline constexpr const char* bubble_log = "SPECINF_BUBBLE_LOG";
 }  // namespace variable
 

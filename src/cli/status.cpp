@@ -11,6 +11,7 @@
 #include "board/system.hpp"
 #include "board/wire.hpp"
 #include "cli/command.hpp"
+#include "cli/job_status.hpp"
 #include "common/text.hpp"
 #include "common/units.hpp"
 
@@ -23,7 +24,8 @@ constexpr const char* nothing_running = R"({
   "version": 1,
   "agent_pid": null,
   "devices": [],
-  "jobs": []
+  "jobs": [],
+  "ended_jobs": []
 })";
 
 std::string current_status() {
@@ -81,8 +83,9 @@ void print_status(const json& status) {
   }
   for (const json& device : status.at("devices")) print_device(device);
   for (const json& job : status.at("jobs")) {
-    fmt::print("offline job, pid {}: {}\n  {}\n", job.value("pid", 0),
-               in_words(job.value("state", "")), job.value("command", ""));
+    fmt::print("{} job, pid {}: {}\n  {}\n", printable(job.value("kind", "offline")),
+               job.value("pid", 0), in_words(job.value("state", "")), job.value("command", ""));
+    print_job_account(job);
     for (const json& pid : job.at("unattached")) {
       fmt::print(
           "  WARNING: pid {} computes without attaching. Nothing gates it, and it may slow "

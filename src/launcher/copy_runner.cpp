@@ -78,8 +78,9 @@ void copy_runner::note_end(int status) {
   const time_point now = clock_now();
   ended_at_ = now;
   const bool evicted = eviction_ && status != 0;
-  const copy_ending ending{status, evicted ? "was evicted: " + *eviction_ : ending_of(status),
-                           evicted, deserves_restart(status)};
+  const copy_ending ending{
+      status, evicted ? "was evicted: " + *eviction_ : ending_of(status), evicted,
+      deserves_restart(status) && (evicted || !job_.observer.gives_up_on(info_))};
   if (ending.comes_back) {
     const duration pause = back_off_.after_run_of(now - started_at_);
     next_start_ = now + pause;

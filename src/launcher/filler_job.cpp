@@ -83,6 +83,7 @@ filler_job::filler_job(const filler_options& options, const std::vector<std::str
   apply_changes(without_specinf());
   environment_changes as_filler = filler_environment(where, options.standalone);
   if (options.serves) as_filler.merge(patience_for_servers());
+  if (options.online) as_filler[variable::online] = "1";
   drop_inherited_claims(folder_);
 
   const std::vector<device_id> visible = visible_devices(kind);

@@ -17,6 +17,7 @@ struct filler_options {
   /// The command is a server. It must hold `{port}`, is restarted even after a clean exit, reads
   /// no input, and gets a terminal's signals only through us.
   bool serves = false;
+  bool online = false;  ///< Clients wait for it, so it goes before the other fillers.
 };
 
 /// Whether `{index}` and `{count}` are filled in. Otherwise they are the user's own text.

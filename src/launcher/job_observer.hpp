@@ -39,6 +39,11 @@ class job_observer {
   virtual void on_start(const copy_info& /*copy*/) {}
   /// Once for each `on_start`.
   virtual void on_end(const copy_info& /*copy*/, const copy_ending& /*ending*/) {}
+  /// Before a copy that has ended by itself would start again. Return true to keep it from that.
+  virtual bool gives_up_on(const copy_info& /*copy*/) { return false; }
+  /// What `status` is to show of the job's work: a JSON object of at most 4 KiB, whose one member
+  /// names the kind of job, such as {"batch":{"done":7}}. Asked before each report to the agent.
+  [[nodiscard]] virtual std::string account() { return {}; }
   /// Each answer of the agent, about five times a second.
   virtual void on_answer(const job_answer& /*answer*/) {}
   /// SIGINT, SIGTERM, SIGHUP or SIGQUIT has come, and no copy will start again. Return true to

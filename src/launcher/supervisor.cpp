@@ -199,6 +199,7 @@ void supervisor::look_for_strays() {
 
 std::optional<job_answer> supervisor::report() {
   agent_.job().lifted = clock_now() < lifted_until_;
+  agent_.job().account = observer_->account();
   std::optional<job_answer> answer = agent_.report();
   if (!answer) return answer;
   ever_attached_ = ever_attached_ || answer->ever_attached;

@@ -22,7 +22,8 @@ include_directories(src)
 include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
-foreach(part common core board backends/cpu backends/cuda agent launcher gateway batch trace replay report cli)
+foreach(part common core board backends/cpu backends/cuda agent launcher gateway batch trace replay
+    report record metrics top cli)
   add_subdirectory(src/${part})
 endforeach()
 

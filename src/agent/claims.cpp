@@ -144,6 +144,9 @@ std::vector<claim> claim_book::review(const std::filesystem::path& folder) {
     } else if (is_held(file.get())) {
       add(std::move(file));
     } else {
+      for (const char* kind : {".paused", ".limit", ".recorder"}) {
+        ::unlink(std::filesystem::path{path}.replace_extension(kind).c_str());
+      }
       ::unlink(path.c_str());
     }
   }

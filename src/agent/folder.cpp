@@ -29,6 +29,12 @@ std::filesystem::path prepare_runtime_folder() {
   return folder;
 }
 
+bool is_job_folder(const std::filesystem::path& folder) {
+  return folder.parent_path() == "/dev/shm" &&
+         folder.filename().native().starts_with("specinf-uid" + std::to_string(::geteuid()) +
+                                                "-job");
+}
+
 void share_like_folder(const std::filesystem::path& file) {
   struct stat folder {};
   const bool shared =

@@ -14,4 +14,7 @@ void share_like_folder(const std::filesystem::path& file);
 /// Opens or makes such a file, close-on-exec. Throws.
 [[nodiscard]] int open_in_folder(const std::filesystem::path& file);
 
+/// Whether it is the default folder of a Slurm job, which no later job would use.
+[[nodiscard]] bool is_job_folder(const std::filesystem::path& folder);
+
 }  // namespace specinf

@@ -68,6 +68,10 @@ void folder_lock::listen() {
 
 void folder_lock::give_up() {
   if (has_socket()) ::unlink((folder_ / socket_name).c_str());
+  if (has_lock() && is_job_folder(folder_)) {
+    ::unlink((folder_ / lock_name).c_str());
+    ::rmdir(folder_.c_str());
+  }
 }
 
 void folder_lock::break_if_stalled(const fs::path& folder) {

@@ -114,6 +114,8 @@ void node::remove(int socket, time_point now) {
   }
   const auto leaving = tenants_.find(socket);
   if (leaving == tenants_.end()) return;
+  totals_.count(tenants_, now);
+  totals_.forget(socket);
   for (const int trainer : leaving->second.trainers) {
     tenants_.at(trainer).keeper->update(now, unreported_charge(leaving->second, now), 0ns);
   }
@@ -196,6 +198,7 @@ void node::follow_steering(const std::filesystem::path& folder) {
 }
 
 void node::update(time_point now) {
+  totals_.count(tenants_, now);
   for (auto& [socket, member] : tenants_) {
     follow_activity(member, now);
     if (member.is_trainer()) update_guard(member, now);

@@ -9,6 +9,7 @@
 #include "agent/claims.hpp"
 #include "agent/command_wire.hpp"
 #include "agent/steering.hpp"
+#include "agent/totals.hpp"
 #include "board/sealed_memory.hpp"
 #include "core/guard.hpp"
 
@@ -96,6 +97,7 @@ class node {
   [[nodiscard]] const std::map<int, filler_job>& jobs() const { return jobs_; }
   [[nodiscard]] const std::deque<ended_job>& ended_jobs() const { return ended_jobs_; }
   [[nodiscard]] const std::vector<claim>& claims() const { return claims_; }
+  [[nodiscard]] const std::vector<device_totals>& totals() const { return totals_.all(); }
   /// A claim that keeps all filling off the device, or null.
   [[nodiscard]] const claim* unattached_claim(const device_id& device) const;
 
@@ -110,6 +112,7 @@ class node {
   std::map<int, filler_job> jobs_;
   std::deque<ended_job> ended_jobs_;  ///< Oldest first.
   std::vector<claim> claims_;
+  running_totals totals_;
 };
 
 /// Cores by their numbers, then GPUs by their UUIDs.

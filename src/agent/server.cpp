@@ -159,7 +159,7 @@ class server {
 
   bool send_status(int socket, time_point now) {
     update(now);
-    const std::string document = status_document(node_, now);
+    const std::string document = status_document(node_, folder_, now);
     const descriptor file{::memfd_create("specinf-status", MFD_CLOEXEC)};
     const int number = file.get();
     return ::write(number, document.data(), document.size()) ==

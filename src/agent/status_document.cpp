@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "agent/device_state.hpp"
+#include "agent/recorder_note.hpp"
 #include "common/text.hpp"
 
 namespace specinf {
@@ -75,9 +76,32 @@ json describe_ended_jobs(const node& known, time_point now) {
   return all;
 }
 
+json describe(const claim& held, const std::filesystem::path& folder) {
+  json entry{{"id", std::to_string(held.job)},
+             {"pid", held.pid},
+             {"command", printable(held.command)},
+             {"recording", nullptr}};
+  if (const auto note = read_recorder_note(recorder_note_path(folder, held.job))) {
+    entry["recording"] = {{"folder", note->folder},
+                          {"fault", note->fault.empty() ? json() : json(note->fault)}};
+  }
+  return entry;
+}
+
+json describe(const device_totals& sums) {
+  return {
+      {"claim", std::to_string(sums.job)},           {"device", sums.device.name()},
+      {"trained_seconds", seconds_of(sums.trained)}, {"bubble_seconds", seconds_of(sums.bubbles)},
+      {"filled_seconds", seconds_of(sums.filled)},   {"steps", sums.steps},
+      {"filler_launches", sums.filler_launches}};
+}
+
 }  // namespace
 
-std::string status_document(const node& known, time_point now) {
+std::string status_document(const node& known, const std::filesystem::path& folder,
+                            time_point now) {
+  // Tells a reader that the totals have begun anew, which a process id cannot across containers.
+  static const std::uint64_t agent_id = new_job_id();
   json document{{"version", 1},
                 {"agent_pid", ::getpid()},
                 {"paused", known.paused()},
@@ -88,6 +112,11 @@ std::string status_document(const node& known, time_point now) {
   }
   for (const auto& [socket, job] : known.jobs()) document["jobs"].push_back(describe(job.report));
   document["ended_jobs"] = describe_ended_jobs(known, now);
+  document["agent_id"] = std::to_string(agent_id);
+  json& claims = document["claims"] = json::array();
+  for (const claim& each : known.claims()) claims.push_back(describe(each, folder));
+  json& totals = document["totals"] = json::array();
+  for (const device_totals& each : known.totals()) totals.push_back(describe(each));
   return document.dump(2);
 }
 

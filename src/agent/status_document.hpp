@@ -7,6 +7,7 @@
 namespace specinf {
 
 /// What `status --json` prints.
-[[nodiscard]] std::string status_document(const node& known, time_point now);
+[[nodiscard]] std::string status_document(const node& known, const std::filesystem::path& folder,
+                                          time_point now);
 
 }  // namespace specinf

@@ -6,10 +6,10 @@
 #include <charconv>
 #include <system_error>
 
-#include "agent/claims.hpp"
 #include "agent/folder.hpp"
 #include "board/descriptor.hpp"
 #include "common/error.hpp"
+#include "common/files.hpp"
 #include "common/text.hpp"
 #include "common/units.hpp"
 
@@ -71,17 +71,7 @@ void steering_files::set_limit(std::optional<double> limit) const {
   std::array<char, 32> digits{};
   const char* const end =
       std::to_chars(digits.begin(), digits.end(), *limit * 100, std::chars_format::fixed, 6).ptr;
-  const std::string text = std::string{digits.cbegin(), end} + "%\n";
-  // Readers on other nodes must never see half of it.
-  const std::string draft = limit_ + "." + std::to_string(new_job_id());
-  const descriptor file{open_in_folder(draft)};
-  if (::write(file.get(), text.data(), text.size()) != std::ssize(text) ||
-      ::fsync(file.get()) != 0 || ::rename(draft.c_str(), limit_.c_str()) != 0) {
-    const int error = errno;
-    ::unlink(draft.c_str());
-    errno = error;
-    fail(limit_);
-  }
+  replace_file(limit_, std::string{digits.cbegin(), end} + "%\n", readers::everyone);
 }
 
 }  // namespace specinf

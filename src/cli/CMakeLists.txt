@@ -5,6 +5,9 @@ target_link_libraries(specinf PRIVATE
   CLI11::CLI11
   nlohmann_json::nlohmann_json
   specinf_common
+  specinf_metrics
+  specinf_record
+  specinf_top
   $<TARGET_NAME_IF_EXISTS:specinf_agent>
   $<TARGET_NAME_IF_EXISTS:specinf_launcher>
   $<TARGET_NAME_IF_EXISTS:specinf_gateway>

@@ -42,6 +42,11 @@ command describe() {
   std::vector<option> options = trainer_options(chosen->trainer);
   options.insert(options.begin(),
                  flag("--plain", "Print KEY=VALUE lines, without quotes", chosen->plain));
+  for (const char* name : {"--record", "--metrics"}) {
+    options.push_back({name, "VALUE", "Only with 'specinf train'", [](const std::string&) {
+                         throw input_error("it takes a process on the node; use 'specinf train'");
+                       }});
+  }
   return {
       .name = "env",
       .summary = "Print the variables with which a trainer attaches without 'specinf train'",

@@ -1,15 +1,10 @@
 #include <fmt/format.h>
 
-#include <filesystem>
 #include <memory>
 #include <nlohmann/json.hpp>
 
-#include "agent/claims.hpp"
-#include "agent/client.hpp"
-#include "agent/folder.hpp"
+#include "agent/current_status.hpp"
 #include "board/environment.hpp"
-#include "board/system.hpp"
-#include "board/wire.hpp"
 #include "cli/command.hpp"
 #include "cli/job_status.hpp"
 #include "common/text.hpp"
@@ -19,26 +14,6 @@ namespace specinf::cli {
 namespace {
 
 using json = nlohmann::json;
-
-constexpr const char* nothing_running = R"({
-  "version": 1,
-  "agent_pid": null,
-  "devices": [],
-  "jobs": [],
-  "ended_jobs": []
-})";
-
-std::string current_status() {
-  std::error_code ignored;
-  if (!std::filesystem::exists(runtime_folder_path(), ignored)) return nothing_running;
-  const std::filesystem::path folder = prepare_runtime_folder();
-  if (auto document = fetch_status(folder)) return *document;
-  if (live_claims(folder).empty() && !connect_to_agent(folder.c_str())) return nothing_running;
-  // Training outlived its agent. A new one hears from the trainers within a moment.
-  ensure_agent(folder);
-  sleep_for(600ms);
-  return fetch_status(folder).value_or(nothing_running);
-}
 
 std::string in_words(std::string state) {
   if (state == "no_bubbles" || state == "no_filler") state = "attached, " + state;
@@ -77,11 +52,21 @@ void print_device(const json& device) {
   for (const json& tenant : device.at("tenants")) print_tenant(tenant);
 }
 
+void print_recording(const json& claim) {
+  const json& recording = claim.at("recording");
+  if (recording.is_null()) return;
+  fmt::print("recording to {}\n", recording.value("folder", ""));
+  if (recording.at("fault").is_string()) {
+    fmt::print("  WARNING: {}\n", recording.value("fault", ""));
+  }
+}
+
 void print_status(const json& status) {
   if (status.at("devices").empty() && status.at("jobs").empty()) {
     fmt::print("Nothing is running under specinf in {}.\n", printable(runtime_folder_path()));
   }
   for (const json& device : status.at("devices")) print_device(device);
+  for (const json& claim : status.value("claims", json::array())) print_recording(claim);
   for (const json& job : status.at("jobs")) {
     fmt::print("{} job, pid {}: {}\n  {}\n", printable(job.value("kind", "offline")),
                job.value("pid", 0), in_words(job.value("state", "")), job.value("command", ""));

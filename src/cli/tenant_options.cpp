@@ -69,7 +69,6 @@ std::vector<option> trainer_options(train_options& target) {
        check_control_share},
       unavailable("--control-slot", "TIME", "there are no control slots"),
       flag("--dry-run", "Measure the bubbles, and fill nothing", target.chosen.dry_run),
-      unavailable("--record", "DIR", "'specinf status --json' gives the present figures"),
   };
 }
 

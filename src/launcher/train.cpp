@@ -22,24 +22,26 @@ std::vector<device_id> devices_to_claim(device_kind kind) {
 
 /// The order limits the harm of a failure: the claim alone keeps fillers away, and with the
 /// variables the trainer attaches to an agent that a filler starts later.
-void prepare(const train_options& options, const std::vector<std::string>& command,
-             environment_changes& changes) {
+own_claim prepare(const train_options& options, const std::vector<std::string>& command,
+                  environment_changes& changes) {
   const device_kind kind = options.device.value_or(automatic_device_kind());
   const tenancy where{installation::own(), prepare_runtime_folder(), kind, new_job_id()};
   const int held =
       make_claim(where.folder, {*where.job, getpid(), shell_line(command), devices_to_claim(kind)});
   changes = trainer_environment(where, options);
   ensure_agent(where.folder, held);
+  return {where.folder, *where.job, shell_line(command), held};
 }
 
 }  // namespace
 
-int run_train(const train_options& options, const std::vector<std::string>& command) {
+int run_train(const train_options& options, const std::vector<std::string>& command,
+              const std::function<void(const own_claim&)>& start_companions) {
   reserve_standard_streams();
   apply_changes(without_specinf());
   environment_changes changes;
   try {
-    prepare(options, command, changes);
+    start_companions(prepare(options, command, changes));
   } catch (const std::exception& error) {
     warn({error.what(), ". Training goes on, and its bubbles are not filled"});
   }

@@ -1,14 +1,17 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
+#include "launcher/companion.hpp"
 #include "launcher/tenant_environment.hpp"
 
 namespace specinf {
 
 /// Claims the visible devices and becomes the command, whatever else fails. Returns a shell's exit
 /// status if the command cannot be run.
-[[nodiscard]] int run_train(const train_options& options, const std::vector<std::string>& command);
+[[nodiscard]] int run_train(const train_options& options, const std::vector<std::string>& command,
+                            const std::function<void(const own_claim&)>& start_companions);
 
 }  // namespace specinf

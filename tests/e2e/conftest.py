@@ -23,3 +23,35 @@ def traces():
     if not TRACES.is_dir():
         pytest.skip(f"the public traces are not at {TRACES}")
     return TRACES
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api", reason="playwright is not installed")
+    programs = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
+    program = next(filter(None, programs), None)
+    if not program:
+        pytest.skip("no browser to drive; install chromium")
+    with playwright.sync_playwright() as driver:
+        # Not even the browser's own background traffic can resolve a name.
+        offline = ["--host-resolver-rules=MAP * ~NOTFOUND"]
+        yield driver.chromium.launch(executable_path=program, args=offline)
+
+
+@pytest.fixture
+def show(browser):
+    """Opens a file. The test fails if the page reports an error or asks for anything else."""
+    context = browser.new_context(offline=True, viewport={"width": 1280, "height": 900})
+    page, faults, requests = context.new_page(), [], []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("console", lambda line: line.type == "error" and faults.append(line.text))
+    page.on("request", lambda request: requests.append(request.url))
+
+    def open_file(file):
+        page.goto(file.as_uri())
+        return page
+
+    yield open_file
+    context.close()
+    assert not faults
+    assert len(requests) == 1

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import signal
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -23,6 +24,12 @@ def wait_until(condition, what, timeout=90, period=0.05):
         assert time.monotonic() < deadline, f"timed out waiting for {what}"
         time.sleep(period)
     return value
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 class Process(subprocess.Popen):

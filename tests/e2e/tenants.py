@@ -17,6 +17,8 @@ STATIC_PROGRAM = TESTING / "static-program"
 TORCH_TENANT = (sys.executable, PROGRAMS / "torch_tenant.py")
 REPORTER = (sys.executable, "-S", PROGRAMS / "signal_reporter.py")
 
+HOSTILE = "\"'</script><b>bold</b>\x1b[31m"
+
 TRAIN = ("train", "--device", "cpu", "--")
 # At idle priority, a process hardly runs at all on a busy test machine.
 FILL_NOW = ("offline", "--device", "cpu", "--standalone", "--gate-only", "--")
@@ -100,7 +102,11 @@ def state_of(pid):
 
 def processes_on(node):
     """The name of every living process that was started on the node, by id."""
-    mark = f"SPECINF_DIR={node.folder}".encode()
+    return processes_with(f"SPECINF_DIR={node.folder}")
+
+
+def processes_with(variable):
+    mark = variable.encode()
     found = {}
     for entry in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):

@@ -1,0 +1,62 @@
+#include "agent/totals.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "agent/node.hpp"
+
+namespace specinf {
+namespace {
+
+/// A board may hold anything. More than this between two looks is no count of launches.
+constexpr std::uint64_t most_launches = 100'000'000;
+/// Work is booked when it is launched, and a bubble when it ends.
+constexpr duration longest_booking = 1h;
+
+}  // namespace
+
+device_totals& running_totals::of(const tenant& trainer, time_point now) {
+  auto found = std::ranges::find_if(totals_, [&](const device_totals& each) {
+    return each.job == trainer.hello.job && each.device == trainer.hello.device;
+  });
+  if (found == totals_.end()) {
+    if (totals_.size() >= most_devices) {
+      totals_.erase(std::ranges::min_element(totals_, {}, &device_totals::updated));
+    }
+    found = totals_.insert(totals_.end(), {trainer.hello.job, trainer.hello.device});
+  }
+  found->updated = now;
+  return *found;
+}
+
+void running_totals::count(const std::map<int, tenant>& tenants, time_point now) {
+  for (const auto& [socket, member] : tenants) {
+    const tenant_board& board = *member.board;
+    reading latest = member.is_trainer()
+                         ? reading{now, board.trainer.bubble_time.get(), board.trainer.steps.get()}
+                         : reading{now, board.filler.worked.get(), board.filler.launches.get()};
+    latest.time = std::max<duration>(latest.time, 0ns);
+    const reading before = std::exchange(seen_.try_emplace(socket, latest).first->second, latest);
+    const duration time = latest.time - before.time;
+    const std::uint64_t count = latest.count - before.count;
+    const bool plausible = time >= 0ns && time <= longest_booking && count <= most_launches;
+
+    if (!member.is_trainer()) {
+      if (!plausible || member.mode != gate::by_windows || member.trainers.empty()) continue;
+      device_totals& sums = of(tenants.at(member.trainers.front()), now);
+      sums.filled += time;
+      sums.filler_launches += count;
+      continue;
+    }
+    const auto stands_for_device = [&, own = socket, &device = member.hello.device](int other) {
+      return other < own && tenants.at(other).hello.device == device;
+    };
+    if (std::ranges::any_of(member.trainers, stands_for_device)) continue;
+    device_totals& sums = of(member, now);
+    sums.trained += now - before.at;
+    sums.bubbles += plausible ? time : 0ns;
+    sums.steps += plausible ? count : 0;
+  }
+}
+
+}  // namespace specinf

@@ -1,0 +1,52 @@
+#include <memory>
+
+#include "cli/command.hpp"
+#include "common/error.hpp"
+#include "common/text.hpp"
+#include "record/summary.hpp"
+#include "report/output.hpp"
+
+namespace specinf::cli {
+namespace {
+
+struct report_options {
+  std::string folder;
+  std::optional<std::string> html;
+  bool as_json = false;
+};
+
+int print_summary(const report_options& chosen) {
+  if (chosen.html && chosen.html->ends_with(record::file_suffix)) {
+    throw input_error("--html: that is a recording's name; write to another");
+  }
+  const record::summary job = record::summarize(chosen.folder, record::seconds_since_1970());
+  for (const std::string& fault : job.unreadable) say("left out " + fault);
+  const report::page page = record::as_page(job);
+  if (chosen.html) report::write_html(page, *chosen.html);
+  report::print_report(chosen.as_json ? record::as_json(job) : report::as_text(page));
+  return 0;
+}
+
+command describe() {
+  const auto chosen = std::make_shared<report_options>();
+  return {.name = "report",
+          .summary = "Sum up what a job gained on all its nodes, while it runs or after",
+          .details =
+              "Example:\n"
+              "  specinf train --record /shared/run7 -- torchrun ... train.py\n"
+              "  specinf report /shared/run7 --html run7.html",
+          .options = {{.name = "dir",
+                       .value = "DIR",
+                       .help = "The folder that was given to --record",
+                       .accept = [chosen](const std::string& text) { chosen->folder = text; },
+                       .required = true},
+                      flag("--json", "Print one JSON document", chosen->as_json),
+                      {"--html", "FILE", "Also write a self-contained page",
+                       [chosen](const std::string& text) { chosen->html = text; }}},
+          .run = [chosen](const auto&) { return print_summary(*chosen); }};
+}
+
+const registration registered{33, describe};
+
+}  // namespace
+}  // namespace specinf::cli

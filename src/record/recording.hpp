@@ -1,0 +1,72 @@
+#pragma once
+
+// What one training command gained on one node. docs/recording.md describes the stored form.
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace specinf::record {
+
+inline constexpr int format_version = 1;
+inline constexpr std::string_view file_suffix = ".recording.json";
+inline constexpr std::size_t largest_file = 1 << 20;
+inline constexpr std::size_t most_devices = 128;
+inline constexpr std::size_t most_jobs = 128;
+inline constexpr std::size_t most_moments = 128;
+
+/// A slowdown with its 95% interval, and the time of training that it stands for.
+struct measured_slowdown {
+  double estimate = 0, low = 0, high = 0;
+  double seconds = 0;
+};
+
+/// Of two separate stretches of training taken together.
+[[nodiscard]] std::optional<measured_slowdown> joined(
+    const std::optional<measured_slowdown>& one, const std::optional<measured_slowdown>& other);
+
+struct back_off {
+  std::string detail;
+  double seconds = 0;
+};
+
+struct device_record {
+  double trained_seconds = 0, bubble_seconds = 0, filled_seconds = 0;
+  std::uint64_t steps = 0, filler_launches = 0;
+  std::optional<double> max_slowdown;
+  std::optional<measured_slowdown> slowdown;
+  std::map<std::string, back_off> back_offs;  ///< By reason.
+  std::string state, reason;                  ///< As `status` last gave them.
+};
+
+struct job_record {
+  std::string command;
+  std::map<std::string, std::uint64_t> counts;  ///< Requests and items, by what became of them.
+};
+
+/// The totals of all devices, up to a time.
+struct moment {
+  double at = 0;  ///< Like every time here, in seconds since 1970.
+  double trained_seconds = 0, bubble_seconds = 0, filled_seconds = 0;
+};
+
+struct recording {
+  std::string host, command;
+  double started = 0, written = 0;
+  bool ended = false;
+  std::map<std::string, device_record> devices;
+  std::map<std::string, job_record> jobs;  ///< By their ids.
+  std::vector<moment> history;
+};
+
+[[nodiscard]] std::string as_json(const recording& kept);
+/// Throws `input_error`, with the cause, unless the file is a whole recording.
+[[nodiscard]] recording read_recording(const std::filesystem::path& file);
+
+[[nodiscard]] double seconds_since_1970();
+
+}  // namespace specinf::record

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "record/recording.hpp"
+#include "report/html_page.hpp"
+
+namespace specinf::record {
+
+enum class progress : std::uint8_t { ended, cut_short, running };
+
+struct node_summary {
+  progress state = progress::ended;
+  std::map<std::string, device_record> devices;
+  std::map<std::string, job_record> jobs;
+};
+
+/// All the recordings in a folder.
+struct summary {
+  std::filesystem::path folder;
+  double started = 0, written = 0;
+  progress state = progress::ended;
+  std::vector<std::string> commands;
+  std::map<std::string, node_summary> nodes;  ///< By host.
+  /// Sums over the devices. The slowdown is that of the device whose interval reaches highest,
+  /// since ranks that wait for each other do not measure independently.
+  device_record total;
+  std::map<std::string, std::uint64_t> counts;
+  std::vector<moment> history;
+  bool paused = false;
+  std::optional<double> limit_set;
+  std::vector<std::string> unreadable;  ///< Each with its cause. They are in no total.
+};
+
+/// Throws `input_error` if the folder holds no recording that can be read.
+[[nodiscard]] summary summarize(const std::filesystem::path& folder, double now);
+
+[[nodiscard]] std::string as_json(const summary& job);
+[[nodiscard]] report::page as_page(const summary& job);
+
+}  // namespace specinf::record

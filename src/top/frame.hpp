@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace specinf::top {
+
+enum class tone : std::uint8_t { plain, heading, faint, filled, warning };
+
+/// Text without control characters.
+struct piece {
+  std::string text;
+  tone shown = tone::plain;
+};
+using line = std::vector<piece>;
+
+struct extent {
+  std::size_t columns = 80, rows = 24;
+};
+
+/// A document of `status --json`, in at most that many rows. Lines may be longer than the columns.
+[[nodiscard]] std::vector<line> frame_of(const std::string& status_document, extent room);
+
+}  // namespace specinf::top

@@ -19,7 +19,7 @@ CXX_FILES = $(shell find src tests benchmarks -name '*.[ch]pp')
 BENCHMARKS := $(basename $(notdir $(shell grep -l __main__ benchmarks/*.py)))
 
 .NOTPARALLEL:
-.PHONY: help env test-env demo test lint format tidy test-from-source gpu-check bench wheel clean \
+.PHONY: help env test-env demo test lint format tidy test-from-source gpu-check bench wheel tarball clean \
   build-packages test-packages test-system test-long test-address test-thread test-unprivileged soak
 
 help:
@@ -28,7 +28,7 @@ help:
 	@echo "make env        set up only: $(BIN)/specinf, and $(BIN)/python with PyTorch"
 	@echo "make gpu-check  check specinf against this machine's GPU and driver"
 	@echo "make bench      run every benchmark; one alone: $(addprefix bench-,$(BENCHMARKS))"
-	@echo "also: lint, format, tidy, test-system, test-long, test-from-source, wheel, clean,"
+	@echo "also: lint, format, tidy, test-system, test-long, test-from-source, wheel, tarball, clean,"
 	@echo "      test-address, test-thread, test-unprivileged, soak"
 
 build-packages test-packages: %-packages:
@@ -111,9 +111,11 @@ bench: $(addprefix bench-,$(BENCHMARKS))
 bench-%: benchmarks/%.py test-env
 	$(BIN)/python $< $(ARGS)
 
-wheel: env
-	$(PIP_IN_PLACE) wheel -q --no-build-isolation --no-deps --wheel-dir dist .
-	@ls -l dist/*.whl
+wheel: tarball
+
+tarball: .venv/.created
+	$(BIN)/python -m pip install -q wheel
+	scripts/build-portable
 
 clean:
 	rm -rf build dist

@@ -1,0 +1,87 @@
+{{- $name := .Release.Name }}
+{{- $filler := deepCopy .Values.filler }}
+{{- $memory := dig "limits" "memory" "" $filler.resources | required "set filler.resources.limits.memory" }}
+{{- $_ := set $filler.resources "requests" (merge (dict "memory" $memory) ($filler.resources.requests | default dict)) }}
+{{- $options := .Values.trainer.options }}
+{{- $mounts := list (dict "name" "trainer-shm" "mountPath" "/dev/shm") }}
+{{- if .Values.recordingClaim }}
+{{- $options = concat $options (list "--record" (print "/recordings/" $name)) }}
+{{- $mounts = append $mounts (dict "name" "recordings" "mountPath" "/recordings") }}
+{{- end }}
+{{- if .Values.metricsPort }}
+{{- $options = concat $options (list "--metrics" (print "0.0.0.0:" .Values.metricsPort)) }}
+{{- end }}
+{{- $rendezvous := list
+  (dict "name" "PET_NNODES" "value" "$(NODE_COUNT)")
+  (dict "name" "PET_NODE_RANK" "value" "$(NODE_INDEX)")
+  (dict "name" "PET_MASTER_ADDR" "value" (print $name "-0." $name))
+  (dict "name" "PET_MASTER_PORT" "value" "29500") }}
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: {{ $name | quote }}
+  labels: {{- include "specinf.labels" . | nindent 4 }}
+spec:
+  completionMode: Indexed
+  completions: {{ .Values.nodes }}
+  parallelism: {{ .Values.nodes }}
+  backoffLimit: {{ .Values.backoffLimit }}
+  template:
+    metadata:
+      labels: {{- include "specinf.labels" . | nindent 8 }}
+    spec:
+      # With OnFailure, the sidecar's restarts would count against backoffLimit.
+      restartPolicy: Never
+      subdomain: {{ $name | quote }}
+      automountServiceAccountToken: false
+      nodeSelector: {{ toJson .Values.nodeSelector }}
+      tolerations: {{ toJson .Values.tolerations }}
+      imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: {{ int64 .Values.user }}
+        runAsGroup: {{ int64 .Values.user }}
+        fsGroup: {{ int64 .Values.user }}
+        fsGroupChangePolicy: OnRootMismatch
+        seccompProfile: {type: RuntimeDefault}
+      {{- if eq .Values.gpus.access "dra" }}
+      resourceClaims:
+        - {name: gpus, resourceClaimTemplateName: {{ $name | quote }}}
+      {{- end }}
+      initContainers:
+        - name: install
+          image: {{ required "set specinf.image" .Values.specinf.image | quote }}
+          command: [cp, -R, /opt/specinf/bin, /opt/specinf/lib, /files]
+          {{- include "specinf.confined" . | nindent 10 }}
+          volumeMounts:
+            - {name: specinf-files, mountPath: /files}
+        # It has no probes: one for start-up would hold the trainer back, and one for readiness
+        # would decide the pod's.
+        - name: filler
+          restartPolicy: Always
+          image: {{ required "set filler.image" $filler.image | quote }}
+          command: [sh, -c, {{ .Files.Get "sidecar.sh" | toJson }}, sidecar, /opt/specinf/bin/specinf]
+          args: {{ concat $filler.options (list "--") $filler.command | toStrings | toJson }}
+          {{- include "specinf.tenant" (dict "all" .Values "own" $filler "env" list "mounts" (list (dict "name" "filler-shm" "mountPath" "/dev/shm"))) | nindent 10 }}
+      containers:
+        - name: trainer
+          image: {{ required "set trainer.image" .Values.trainer.image | quote }}
+          command: [/opt/specinf/bin/specinf, train]
+          args: {{ concat $options (list "--") .Values.trainer.command | toStrings | toJson }}
+          {{- include "specinf.tenant" (dict "all" .Values "own" .Values.trainer "env" $rendezvous "mounts" $mounts) | nindent 10 }}
+          {{- if .Values.metricsPort }}
+          ports:
+            - {name: metrics, containerPort: {{ .Values.metricsPort }}}
+          {{- end }}
+      # None has a sizeLimit, since passing it evicts the whole pod.
+      volumes:
+        - {name: specinf-files, emptyDir: {}}
+        - {name: specinf-run, emptyDir: {medium: Memory}}
+        - {name: trainer-shm, emptyDir: {medium: Memory}}
+        - {name: filler-shm, emptyDir: {medium: Memory}}
+        {{- with .Values.recordingClaim }}
+        - {name: recordings, persistentVolumeClaim: {claimName: {{ quote . }}}}
+        {{- end }}
+        {{- range .Values.volumes }}
+        - {{ toJson . }}
+        {{- end }}

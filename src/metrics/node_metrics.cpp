@@ -139,7 +139,7 @@ void add_filler(exposition& out, const json& job) {
   for (const auto& each : part_at(job, "/online/requests").items()) {
     out.add(requests, with(of, "outcome", each.key()), each.value());
   }
-  add_latencies(out, part_at(job, "/online/latency"), of);
+  add_latencies(out, part_at(job, "/online/latency_seconds"), of);
   for (const char* outcome : {"done", "failed"}) {
     const json& batch = part_at(job, "/batch");
     if (batch.contains(outcome)) out.add(items, with(of, "outcome", outcome), batch.at(outcome));

@@ -113,6 +113,12 @@ void ensure_agent(const std::filesystem::path& folder, int own_claim) {
   }
 }
 
+void job_report::count_eviction(const device_id& device) {
+  auto found = std::ranges::find(evictions, device, &eviction_count::device);
+  if (found == evictions.end()) found = evictions.insert(found, {device});
+  ++found->count;
+}
+
 std::optional<job_answer> job_link::report(const job_report& job) {
   descriptor socket = std::move(socket_);
   if (!socket) socket = connect_to_agent(folder_.c_str());
@@ -122,6 +128,8 @@ std::optional<job_answer> job_link::report(const job_report& job) {
                            .lifted = job.lifted,
                            .command = board_text::from(job.command)};
   asked.devices = asked.devices.from(job.devices);
+  asked.awaited_memory = board_text::from(job.awaited_memory);
+  asked.evictions = asked.evictions.from(job.evictions);
   asked.unattached = asked.unattached.from(job.unattached);
   asked.account = asked.account.from(job.account);
   std::vector<int> removed;

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/eviction_count.hpp"
 #include "board/descriptor.hpp"
 #include "board/device_id.hpp"
 
@@ -34,6 +35,10 @@ struct job_report {
   bool lifted = false;
   std::vector<int> unattached;  ///< Processes that compute without attaching. Up to 16 count.
   std::string account;          ///< See `job_observer::account`.
+  std::string awaited_memory;   ///< What a copy waits for before it starts, if that is memory.
+  std::vector<eviction_count> evictions;  ///< So far. Up to 16 devices count.
+
+  void count_eviction(const device_id& device);
 };
 
 /// The trainers that share a device with a job.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "agent/eviction_count.hpp"
 #include "board/wire.hpp"
 
 namespace specinf {
@@ -51,6 +52,8 @@ struct job_report_message {
   fixed_list<device_id, 64> devices;
   fixed_list<int, 16> unattached;
   fixed_text<4096> account;
+  board_text awaited_memory;
+  fixed_list<eviction_count, 16> evictions;
 };
 
 /// Comes with the claims on the job's devices, which thus outlast both the agent and the folder.

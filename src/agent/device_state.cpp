@@ -99,6 +99,11 @@ finding with_trainer(const node& known, const device_state& device, time_point n
     return {"no_bubbles", "The trainer is attached, and leaves no bubbles to fill."};
   }
   if (device.fillers.empty()) {
+    for (const auto& [socket, job] : known.jobs()) {
+      const std::string awaited = printable(job.report.awaited_memory.view());
+      if (awaited.find(device.id.name()) == std::string::npos) continue;
+      return {"no_filler", "A filler waits for " + awaited + "."};
+    }
     return {"no_filler",
             "The trainer is attached and has bubbles, and no filler has attached. Start one with "
             "'specinf offline -- CMD'."};

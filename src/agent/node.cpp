@@ -134,6 +134,7 @@ job_answer_message node::report(int socket, const job_report_message& job, time_
   if (job.lifted == 0) known.lifted_until = {};
   if (job.lifted != 0 && known.report.lifted == 0) known.lifted_until = now + longest_lift;
   known.report = job;
+  if (job.evictions.count > 0) evictions_[job.job] = job.evictions.all();
 
   const std::vector<device_id> visible = job.devices.all();
   job_answer_message answer;
@@ -170,6 +171,14 @@ job_answer_message node::report(int socket, const job_report_message& job, time_
   answer.trainer_devices = answer.trainer_devices.from(devices);
   answer.attached = answer.attached.from(attached);
   return answer;
+}
+
+std::uint64_t node::evictions_on(const device_id& device) const {
+  std::uint64_t sum = 0;
+  for (const auto& [job, counts] : evictions_) {
+    for (const eviction_count& each : counts) sum += each.device.overlaps(device) ? each.count : 0;
+  }
+  return sum;
 }
 
 const claim* node::unattached_claim(const device_id& device) const {

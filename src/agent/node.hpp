@@ -98,6 +98,8 @@ class node {
   [[nodiscard]] const std::deque<ended_job>& ended_jobs() const { return ended_jobs_; }
   [[nodiscard]] const std::vector<claim>& claims() const { return claims_; }
   [[nodiscard]] const std::vector<device_totals>& totals() const { return totals_.all(); }
+  /// Of the jobs that this agent has known, on devices that overlap this one.
+  [[nodiscard]] std::uint64_t evictions_on(const device_id& device) const;
   /// A claim that keeps all filling off the device, or null.
   [[nodiscard]] const claim* unattached_claim(const device_id& device) const;
 
@@ -113,6 +115,7 @@ class node {
   std::deque<ended_job> ended_jobs_;  ///< Oldest first.
   std::vector<claim> claims_;
   running_totals totals_;
+  std::map<std::uint64_t, std::vector<eviction_count>> evictions_;  ///< By job.
 };
 
 /// Cores by their numbers, then GPUs by their UUIDs.

@@ -3,7 +3,9 @@
 #include <nlohmann/json.hpp>
 
 #include "agent/device_state.hpp"
+#include "agent/memory_status.hpp"
 #include "agent/recorder_note.hpp"
+#include "board/memory_table.hpp"
 #include "common/text.hpp"
 
 namespace specinf {
@@ -27,7 +29,7 @@ json describe(const tenant& member, time_point now) {
   return entry;
 }
 
-json describe(const device_state& device, time_point now) {
+json describe(const device_state& device, std::span<const holding> memory, time_point now) {
   json entry{{"id", device.id.name()},  {"state", device.state},       {"reason", device.reason},
              {"bubble_share", 0.0},     {"slowdown", nullptr},         {"policy", nullptr},
              {"max_slowdown", nullptr}, {"charged_slowdown", nullptr}, {"tenants", json::array()}};
@@ -41,22 +43,32 @@ json describe(const device_state& device, time_point now) {
       entry["charged_slowdown"] = trainer.keeper->charged_share();
     }
   }
+  entry["memory"] = describe_memory(memory);
   for (const auto* members : {&device.trainers, &device.fillers}) {
-    for (const tenant* member : *members) entry["tenants"].push_back(describe(*member, now));
+    for (const tenant* member : *members) {
+      entry["tenants"].push_back(describe(*member, now));
+      entry["tenants"].back()["memory_bytes"] = memory_of(member->hello, memory);
+    }
   }
   return entry;
 }
 
 json describe(const job_report_message& job) {
   const std::vector<int> unattached = job.unattached.all();
+  const std::string awaited = printable(job.awaited_memory.view());
+  std::uint64_t evictions = 0;
+  for (const eviction_count& each : job.evictions.all()) evictions += each.count;
   json entry{{"id", std::to_string(job.job)},
              {"kind", "offline"},
              {"pid", job.pid},
              {"command", printable(job.command.view())},
-             {"state", job.started == 0      ? "waiting_for_trainer"
+             {"state", !awaited.empty()      ? "waiting_for_memory"
+                       : job.started == 0    ? "waiting_for_trainer"
                        : !unattached.empty() ? "not_attached"
                                              : "running"},
-             {"unattached", unattached}};
+             {"unattached", unattached},
+             {"waiting_for", awaited.empty() ? json() : json(awaited)},
+             {"evictions", evictions}};
   const json account = json::parse(job.account.view(), nullptr, false);
   if (account.is_object() && account.size() == 1 && !entry.contains(account.begin().key())) {
     entry["kind"] = account.begin().key();
@@ -108,7 +120,8 @@ std::string status_document(const node& known, const std::filesystem::path& fold
                 {"devices", json::array()},
                 {"jobs", json::array()}};
   for (const device_state& device : device_states(known, now)) {
-    document["devices"].push_back(describe(device, now));
+    document["devices"].push_back(describe(device, holdings_on(folder, device.id), now));
+    document["devices"].back()["evictions"] = known.evictions_on(device.id);
   }
   for (const auto& [socket, job] : known.jobs()) document["jobs"].push_back(describe(job.report));
   document["ended_jobs"] = describe_ended_jobs(known, now);

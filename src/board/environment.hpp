@@ -25,6 +25,8 @@ inline constexpr const char* pin = "SPECINF_PIN";
 /// "1" lets a filler run before it has met a trainer.
 inline constexpr const char* standalone = "SPECINF_STANDALONE";
 inline constexpr const char* online = "SPECINF_ONLINE";  ///< "1" puts a filler before the others.
+/// A filler job's cap on each GPU, in bytes.
+inline constexpr const char* memory = "SPECINF_MEMORY_BYTES";
 inline constexpr const char* bubble_log = "SPECINF_BUBBLE_LOG";
 }  // namespace variable
 

@@ -19,7 +19,8 @@ std::vector<option> filler_job_options(filler_options& target) {
            target.gate_only),
       flag("--standalone", "Start at once, and run freely until training starts",
            target.standalone),
-      unavailable("--memory", "SIZE", "limit the memory in the inference program itself"),
+      {"--memory", "SIZE", "Cap on each device (default: leave 2 GiB above training's peak)",
+       [&target](const std::string& text) { target.memory = parse_size(text); }},
       flag("--restart", "Start a copy again after it fails or is evicted, with back-off",
            target.restart),
   };

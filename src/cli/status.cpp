@@ -31,9 +31,25 @@ void print_tenant(const json& tenant) {
   } else if (tenant.at("step_ms").is_number()) {
     line += ", steps of " + format_duration(scaled(1ms, tenant.value("step_ms", 0.0)));
   }
+  if (const json memory = tenant.value("memory_bytes", json{}); memory.is_number()) {
+    line += ", " + format_size(memory);
+  }
   fmt::print("{}\n", line);
   for (const json& remark : tenant.at("remarks")) {
     fmt::print("           {}\n", remark.get<std::string>());
+  }
+}
+
+void print_memory(const json& device) {
+  const json memory = device.value("memory", json{});
+  if (memory.is_object() && memory.at("trainer_peak_bytes").is_number()) {
+    fmt::print("  memory   {} in all; training's peak {}{}; fillers hold {}\n",
+               format_size(memory.at("total_bytes")), format_size(memory.at("trainer_peak_bytes")),
+               memory.value("peak_known", false) ? "" : " so far",
+               format_size(memory.at("filler_bytes")));
+  }
+  if (const int count = device.value("evictions", 0); count > 0) {
+    fmt::print("  evicted  {} {}, for memory\n", count, count == 1 ? "filler" : "fillers");
   }
 }
 
@@ -49,6 +65,7 @@ void print_device(const json& device) {
                100 * device.value("charged_slowdown", 0.0),
                100 * device.value("max_slowdown", 0.0));
   }
+  print_memory(device);
   for (const json& tenant : device.at("tenants")) print_tenant(tenant);
 }
 
@@ -71,6 +88,9 @@ void print_status(const json& status) {
     fmt::print("{} job, pid {}: {}\n  {}\n", printable(job.value("kind", "offline")),
                job.value("pid", 0), in_words(job.value("state", "")), job.value("command", ""));
     print_job_account(job);
+    if (const json awaited = job.value("waiting_for", json{}); awaited.is_string()) {
+      fmt::print("  It waits for {}.\n", awaited.get<std::string>());
+    }
     for (const json& pid : job.at("unattached")) {
       fmt::print(
           "  WARNING: pid {} computes without attaching. Nothing gates it, and it may slow "

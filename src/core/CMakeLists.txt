@@ -5,6 +5,8 @@ add_library(specinf_core STATIC
   dispatcher.cpp
   guard.cpp
   kernel_costs.cpp
+  memory_ledger.cpp
+  memory_rules.cpp
   monitor.cpp
   overrun_account.cpp
   predictor.cpp

@@ -117,11 +117,12 @@ void copy_runner::resume() {
   if (process_) process_->tree().signal(SIGCONT);
 }
 
-void copy_runner::evict(std::string reason) {
-  if (!process_ || eviction_) return;
+bool copy_runner::evict(std::string reason) {
+  if (!process_ || eviction_) return false;
   eviction_ = std::move(reason);
   kill_at_ = clock_now();
   process_->tree().signal(SIGKILL);
+  return true;
 }
 
 void copy_runner::dismiss() {

@@ -32,8 +32,9 @@ class copy_runner {
 
   void pass_on(int number, bool sent_to_group);
   void resume();
-  /// Kills the whole tree, stopped members too. The reason follows "was evicted: ".
-  void evict(std::string reason);
+  /// Kills the whole tree, stopped members too. The reason follows "was evicted: ". False if
+  /// there is nothing to evict, or that is under way.
+  bool evict(std::string reason);
   /// Asks the whole tree to end, and kills it if it does not. That is no failure.
   void dismiss();
   /// No further run. If one was awaited, `status` becomes the outcome.

@@ -10,7 +10,9 @@
 #include "agent/folder.hpp"
 #include "common/error.hpp"
 #include "common/text.hpp"
+#include "common/units.hpp"
 #include "launcher/devices.hpp"
+#include "launcher/memory_watch.hpp"
 #include "launcher/process.hpp"
 #include "launcher/server_environment.hpp"
 #include "launcher/supervisor.hpp"
@@ -49,6 +51,13 @@ void end_on_request_if_first_process() {
   }
 }
 
+void check_cap(const filler_options& options, device_kind kind) {
+  if (kind == device_kind::cuda && options.memory && *options.memory <= context_allowance) {
+    throw input_error("--memory: a CUDA context alone counts as " + format_size(context_allowance) +
+                      "; give more than that");
+  }
+}
+
 filler_priority priority_for(const filler_options& options, device_kind kind) {
   if (options.gate_only) return filler_priority::ordinary;
   return kind == device_kind::cpu ? filler_priority::idle : filler_priority::low;
@@ -78,19 +87,24 @@ filler_job::filler_job(const filler_options& options, const std::vector<std::str
     if (const std::optional<int> status = refusal_of(command.front())) _exit(*status);
   }
   const device_kind kind = options.device.value_or(automatic_device_kind());
+  check_cap(options, kind);
   folder_ = prepare_runtime_folder();
   const tenancy where{installation::own(), folder_, kind, id_};
   apply_changes(without_specinf());
   environment_changes as_filler = filler_environment(where, options.standalone);
   if (options.serves) as_filler.merge(patience_for_servers());
   if (options.online) as_filler[variable::online] = "1";
+  if (options.memory) as_filler[variable::memory] = std::to_string(*options.memory);
   drop_inherited_claims(folder_);
 
   const std::vector<device_id> visible = visible_devices(kind);
+  const auto in_the_way = [folder = folder_, job = id_, visible](const filler_copy& copy) {
+    return is_in_the_way(folder, job, copy.device ? std::vector{*copy.device} : visible);
+  };
   supervisor_ = std::make_unique<supervisor>(
       options, command, folder_, job_report{id_, shell_line(command), visible},
       filler_setting{std::move(as_filler), priority_for(options, kind), options.serves,
-                     inherited_descriptors()});
+                     inherited_descriptors(), in_the_way});
 }
 
 filler_job::~filler_job() = default;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "board/device_id.hpp"
@@ -13,7 +14,8 @@ struct filler_options {
   bool gate_only = false;
   bool standalone = false;
   bool restart = false;
-  int replicas = 1;  ///< Copies in all, or on each device with `per_device`.
+  std::optional<std::uint64_t> memory;  ///< Bytes, for all copies together on each device.
+  int replicas = 1;                     ///< Copies in all, or on each device with `per_device`.
   /// The command is a server. It must hold `{port}`, is restarted even after a clean exit, reads
   /// no input, and gets a terminal's signals only through us.
   bool serves = false;

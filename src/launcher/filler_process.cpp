@@ -40,8 +40,13 @@ int become_command(const filler_copy& copy, const filler_setting& setting,
   return exec_command(copy.command);
 }
 
+bool is_stopped(int pid) {
+  const std::optional<process_info> found = read_process(pid);
+  return found && (found->state == 'T' || found->state == 't');
+}
+
 /// The keeper's life: it ends with the last process of the tree.
-int keep(int command, int launcher, int news) {
+int keep(int command, int launcher, int news, const std::function<bool()>& in_the_way) {
   setsid();
   rename_process("filler-keeper");
   close_all_but(news);
@@ -54,11 +59,12 @@ int keep(int command, int launcher, int news) {
     const bool abandoned = getppid() != launcher;
     if (ended == command && !abandoned && send_number(news, status)) kill(launcher, SIGCHLD);
     if (ended > 0) continue;
-    if (abandoned) {
+    if (abandoned || (is_stopped(launcher) && in_the_way())) {
       process_tree{getpid()}.signal(SIGKILL);
       sleep_for(20ms);
     } else {
-      sigwaitinfo(&wake, nullptr);
+      const timespec period{.tv_sec = 1};
+      sigtimedwait(&wake, nullptr, &period);
     }
   }
 }
@@ -69,7 +75,8 @@ int start_keeper(const filler_copy& copy, const filler_setting& setting, const s
   return fork_child(SIGCHLD, [&] {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     const auto command = [&] { return become_command(copy, setting, inbox, news); };
-    return keep(fork_child(SIGKILL, command), launcher, news);
+    const auto in_the_way = [&] { return setting.in_the_way && setting.in_the_way(copy); };
+    return keep(fork_child(SIGKILL, command), launcher, news, in_the_way);
   });
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "launcher/descriptors.hpp"
@@ -16,13 +17,16 @@ struct filler_setting {
   filler_priority priority = filler_priority::ordinary;
   bool apart = false;            ///< In a process group of its own, and without our standard input.
   std::vector<int> descriptors;  ///< No other is passed on.
+  /// Whether a trainer waits for the copy's memory. The keeper asks, in its own process.
+  std::function<bool(const filler_copy&)> in_the_way;
 };
 
 /// One copy of a filler's command, and all that it starts.
 ///
 /// A keeper process stands between the launcher and the command. It adopts the command's orphans,
 /// so the tree is exactly its descendants, and never holds an agent. It sits outside the launcher's
-/// session, and kills the tree if the launcher dies. If the keeper dies, the launcher does.
+/// session, and kills the tree if the launcher dies, or is stopped while a trainer needs the
+/// memory. If the keeper dies, the launcher kills the tree.
 class filler_process {
  public:
   filler_process(const filler_copy& copy, const filler_setting& setting, const signal_inbox& inbox);

@@ -32,6 +32,7 @@ supervisor::supervisor(const filler_options& options, std::vector<std::string> c
       setting_(std::move(setting)),
       agent_(folder, job),
       layout_(job.devices, options.per_device),
+      memory_(folder, job, options.memory),
       watch_(job.devices.front().kind, [](int pid) { return process_file(pid, "maps"); }) {}
 
 int supervisor::run(job_observer& observer) {
@@ -47,6 +48,7 @@ int supervisor::run(job_observer& observer) {
     const std::optional<int> number = inbox_.next(hurried ? hurried_period : report_period);
     if (number && *number != SIGCHLD) on_signal(*number, witness.also_got(*number));
     serve_requests();
+    memory_.enforce(copies_, agent_.job());
     tend_copies();
     look_for_strays();
     if (const std::optional<job_answer> answer = report()) restart_copies(*answer);
@@ -74,7 +76,7 @@ void supervisor::request_eviction(int index, std::string reason) {
 std::optional<std::vector<device_id>> supervisor::wait_for_trainers() {
   for (serve_requests(); !ending_; serve_requests()) {
     if (const std::optional<job_answer> answer = report(); answer && !draining_) {
-      const std::optional<std::string> awaited = layout_.awaited(*answer, clock_now());
+      const std::optional<std::string> awaited = awaited_on(agent_.job().devices, *answer);
       if (!awaited) {
         if (awaited_) say("training runs on " + names_of(answer->trainer_devices) + "; starting");
         awaited_.reset();
@@ -97,9 +99,18 @@ std::optional<std::vector<device_id>> supervisor::wait_for_trainers() {
   return std::nullopt;
 }
 
+std::optional<std::string> supervisor::awaited_on(const std::vector<device_id>& devices,
+                                                  const job_answer& answer) {
+  if (std::optional<std::string> trainers = layout_.awaited(answer, clock_now())) return trainers;
+  std::optional<std::string> memory = memory_.awaited(devices, answer.trainer_devices);
+  if (memory) agent_.job().awaited_memory = *memory;
+  return memory;
+}
+
 void supervisor::start_copies(const std::vector<device_id>& trainers) {
   std::vector<filler_copy> copies = layout_.copies(command_, trainers);
   if (numbers_copies(options_)) copies = numbered(copies, options_.replicas);
+  memory_.forget_earlier_claims();
   agent_.job().started = true;
   report();
   for (const filler_copy& copy : copies) {
@@ -120,13 +131,16 @@ void supervisor::tend_copies() {
 
 /// Beside training, a copy comes back on the terms on which it first started.
 void supervisor::restart_copies(const job_answer& answer) {
-  std::optional<std::string> awaited = layout_.awaited(answer, clock_now());
-  if (!answer.claimed && answer.trainer_devices.empty()) awaited.reset();
+  (void)layout_.awaited(answer, clock_now());  // It times the trainers' arrival.
+  const bool trained_on = answer.claimed || !answer.trainer_devices.empty();
+  std::optional<std::string> first;
   for (copy_runner& copy : copies_) {
     if (!copy.due() || suspension_) continue;
-    if (std::exchange(awaited_, awaited) != awaited && awaited) say("waiting for " + *awaited);
+    const auto awaited = trained_on ? awaited_on(copy.info().devices, answer) : std::nullopt;
     if (!awaited) copy.start();
+    if (!first) first = awaited;
   }
+  if (std::exchange(awaited_, first) != first && first) say("waiting for " + *first);
 }
 
 void supervisor::serve_requests() {
@@ -202,6 +216,8 @@ std::optional<job_answer> supervisor::report() {
   agent_.job().account = observer_->account();
   std::optional<job_answer> answer = agent_.report();
   if (!answer) return answer;
+  agent_.job().awaited_memory.clear();
+  memory_.follow(*answer);
   ever_attached_ = ever_attached_ || answer->ever_attached;
   observer_->on_answer(*answer);
   if (advised_ || !agent_.job().started) return answer;

@@ -9,6 +9,7 @@
 #include "launcher/agent_contact.hpp"
 #include "launcher/attach_watch.hpp"
 #include "launcher/copy_runner.hpp"
+#include "launcher/memory_watch.hpp"
 
 namespace specinf {
 
@@ -31,6 +32,9 @@ class supervisor {
 
   /// The trainers' devices, or nothing if the job ended first.
   [[nodiscard]] std::optional<std::vector<device_id>> wait_for_trainers();
+  /// What copies on those devices must wait for, if anything.
+  [[nodiscard]] std::optional<std::string> awaited_on(const std::vector<device_id>& devices,
+                                                      const job_answer& answer);
   void start_copies(const std::vector<device_id>& trainers);
   void tend_copies();
   void restart_copies(const job_answer& answer);
@@ -52,6 +56,7 @@ class supervisor {
   filler_setting setting_;
   agent_contact agent_;
   placement layout_;
+  memory_watch memory_;
   attach_watch watch_;
   signal_inbox inbox_;
   job_observer* observer_ = nullptr;

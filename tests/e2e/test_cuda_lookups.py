@@ -42,7 +42,7 @@ def test_the_library_needs_only_glibc_and_exports_only_wrappers():
     assert all(
         name.startswith(("libc.", "libm.", "ld-", "libdl.", "libpthread.")) for name in needed
     )
-    assert {name for name in exports() if not name.startswith("cu")} == {"dlsym"}
+    assert {name for name in exports() if not name.startswith(("cu", "nvml"))} == {"dlsym"}
 
 
 def test_all_48_routes_through_the_real_driver_reach_the_wrappers(node):
@@ -52,7 +52,7 @@ def test_all_48_routes_through_the_real_driver_reach_the_wrappers(node):
 
 
 def test_the_real_resolvers_answer_as_before_but_with_wrappers(node):
-    wrapped = exports() - {"dlsym"}
+    wrapped = {name for name in exports() if name.startswith("cu")}
     bases = {name.split("_")[0] for name in wrapped}
     asked = ("resolver_answers", *bases, "", "cuInit", "cuMemAlloc", "cuMemAlloc_v2")
     plain = look_up(node, real_driver_env(), *asked, preload=())

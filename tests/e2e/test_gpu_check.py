@@ -32,11 +32,12 @@ def verdicts(checks):
 
 
 def test_the_checks_that_need_no_pytorch_run_on_the_test_driver(node):
-    exact = ("routes", "names", "markers", "capture")
+    exact = ("routes", "names", "markers", "capture", "memory-cap")
     timed = ("one-queue", "bubbles", "time-slicing")  # Their verdicts depend on the machine's load.
     _, checks = gpu_check(node, Gpus(node.logs).env, "--only", *exact, *timed)
     assert {checks[name]["verdict"] for name in ("driver", *exact)} == {"passed"}, checks
     assert checks["routes"]["figures"]["launches_counted"] == 48
+    assert checks["memory-cap"]["figures"]["sizes_mib"] == [1024] * 4  # Twice through NVML.
     assert len(checks["one-queue"]["figures"]["ms"]) == 4
     found = checks["bubbles"]["figures"]
     assert found["bubble_time_found"] > found["compute_taken_for_bubble"]
@@ -72,7 +73,7 @@ def test_with_no_gpu_it_says_so_and_still_checks_the_routes(node):
     process, checks = gpu_check(node, {**real_driver_env(), "CUDA_VISIBLE_DEVICES": ""})
     assert process.returncode == 0 and "No GPU was found" in process.out
     found = verdicts(checks)
-    assert (found.pop("routes"), found.pop("memory-cap")) == ("passed", "not applicable")
+    assert found.pop("routes") == "passed"
     assert set(found.values()) == {"skipped"}
 
 

@@ -46,11 +46,11 @@ CHECKS = (
     Check(driver_checks.markers, 20),
     Check(driver_checks.one_queue, 30),
     Check(driver_checks.capture, 30),
+    Check(driver_checks.memory_cap, 20),
     Check(sharing_checks.bubbles, 30),
     Check(sharing_checks.time_slicing, 70),
     Check(sharing_checks.mps, 70),
     Check(pytorch_checks.nccl, 60),
-    Check(driver_checks.memory_cap, 0, needs_gpu=False),
 )
 
 

@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 from specinf.gpu_check import kernels
+from specinf.gpu_check.memory import OUT_OF_MEMORY
 from specinf.gpu_check.outcome import Outcome, judged
 from specinf.gpu_check.probe import UnavailableError
 from specinf.gpu_check.rig import ROLES, TRAINER, Rig
@@ -85,5 +86,15 @@ def capture(rig: Rig) -> Outcome:
     return judged(same, f"a trainer and a filler capture {graphs}, and exit cleanly", found)
 
 
-def memory_cap(_: Rig) -> Outcome:
-    return Outcome("not applicable", "this version has no memory caps yet")
+def memory_cap(rig: Rig) -> Outcome:
+    cap, fits = 1024, 320  # MiB. Beside a context's allowance, one such allocation fits.
+    found = rig.run("memory.under_cap", (*ROLES["filler"], "--memory", f"{cap}MiB"), fits_mib=fits)
+    wrong = [
+        route
+        for route, each in found["routes"].items()
+        if each["codes"] != [0, OUT_OF_MEMORY] or each["mib"] < fits or each["kept_mib"] != 0
+    ]
+    if set(found["sizes_mib"]) != {cap}:
+        wrong.append("the device's size")
+    summary = f"{len(found['routes'])} allocation routes keep to the cap"
+    return judged(not wrong, f"wrong for {', '.join(wrong)}" if wrong else summary, found)

@@ -34,6 +34,8 @@ using function_handle = struct opaque_function*;  ///< A CUfunction or a CUkerne
 using graph_handle = struct opaque_graph*;
 using node_handle = struct opaque_node*;
 using executable_handle = struct opaque_executable*;
+using pool_handle = struct opaque_pool*;
+using allocation_handle = unsigned long long;
 
 enum class default_stream : std::uintptr_t { legacy = 1, per_thread = 2 };
 
@@ -56,9 +58,22 @@ inline constexpr int pointer_device_ordinal = 9;
 inline constexpr int launch_overlaps_previous = 6;
 inline constexpr int capture_status_none = 0;
 inline constexpr int capture_mode_relaxed = 2;
+inline constexpr int location_device = 1;
+inline constexpr int pool_reserved = 5;
+inline constexpr int pool_used = 7;
+inline constexpr int graph_memory_reserved = 2;
+inline constexpr unsigned array_sparse = 0x40;
+inline constexpr unsigned array_deferred_mapping = 0x80;
 
+enum class array_format : int {
+  unsigned_8 = 1,
+  unsigned_16 = 2,
+  signed_8 = 8,
+  signed_16 = 9,
+  half = 16
+};
 enum class memory_type : unsigned { host = 1, device = 2, array = 3, unified = 4 };
-enum class node_type : int { kernel = 0, child_graph = 4, conditional = 13 };
+enum class node_type : int { kernel = 0, child_graph = 4, allocation = 10, conditional = 13 };
 
 using device_uuid = std::array<char, 16>;
 
@@ -99,6 +114,38 @@ struct kernel_node {
 struct memory_location {
   int type;
   int id;
+};
+
+struct allocation_properties {
+  int type, handle_types;
+  memory_location location;
+  std::array<std::uint64_t, 2> rest;
+};
+
+struct pool_properties {
+  int type, handle_types;
+  memory_location location;
+  std::array<std::uint64_t, 9> rest;
+};
+
+struct allocation_node {
+  pool_properties pool;
+  const void* access;
+  std::size_t access_count;
+  std::size_t size;
+  device_pointer address;
+};
+
+struct array_shape {
+  std::size_t width, height;
+  array_format format;
+  unsigned channels;
+};
+
+struct array_shape_3d {
+  std::size_t width, height, depth;
+  array_format format;
+  unsigned channels, flags;
 };
 
 struct copy_end_2d {

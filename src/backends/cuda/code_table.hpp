@@ -80,8 +80,15 @@ class code_table {
   std::unordered_set<std::string> labels_;  ///< The driver's own copy dies with its module.
 };
 
-/// What a launch of the graph would run.
-[[nodiscard]] code walk_graph(graph_handle graph, code_table& kernels) noexcept;
+struct graph_contents {
+  code runs;
+  /// The addresses that its allocation nodes cover, in bytes, and the GPU of the last of them.
+  std::uint64_t memory = 0;
+  device_ordinal device = 0;
+};
+
+/// What a launch of the graph would do.
+[[nodiscard]] graph_contents walk_graph(graph_handle graph, code_table& kernels) noexcept;
 
 /// A graph that could not be looked into.
 inline constexpr code unknown_graph{.label = "CUDA graph", .name = hash_of("CUDA graph")};

@@ -51,10 +51,14 @@ struct imported<result(parameters...)> {
   X(cuCtxPopCurrent_v2, (context_handle*))                                        \
   X(cuCtxPushCurrent_v2, (context_handle))                                        \
   X(cuDeviceGetAttribute, (int*, int, device_ordinal))                            \
+  X(cuDeviceGetGraphMemAttribute, (device_ordinal, int, void*))                   \
+  X(cuDeviceGetMemPool, (pool_handle*, device_ordinal))                           \
   X(cuDeviceGetUuid_v2, (device_uuid*, device_ordinal))                           \
+  X(cuDeviceGraphMemTrim, (device_ordinal))                                       \
   X(cuDevicePrimaryCtxGetState, (device_ordinal, unsigned*, int*))                \
   X(cuDevicePrimaryCtxRelease_v2, (device_ordinal))                               \
   X(cuDevicePrimaryCtxRetain, (context_handle*, device_ordinal))                  \
+  X(cuDeviceTotalMem_v2, (std::size_t*, device_ordinal))                          \
   X(cuEventCreate, (event_handle*, unsigned))                                     \
   X(cuEventDestroy_v2, (event_handle))                                            \
   X(cuEventElapsedTime, (float*, event_handle, event_handle))                     \
@@ -65,10 +69,15 @@ struct imported<result(parameters...)> {
   X(cuGraphChildGraphNodeGetGraph, (node_handle, graph_handle*))                  \
   X(cuGraphGetNodes, (graph_handle, node_handle*, std::size_t*))                  \
   X(cuGraphKernelNodeGetParams_v2, (node_handle, kernel_node*))                   \
+  X(cuGraphMemAllocNodeGetParams, (node_handle, allocation_node*))                \
   X(cuGraphNodeGetType, (node_handle, node_type*))                                \
   X(cuKernelGetName, (const char**, function_handle))                             \
+  X(cuMemFreeAsync, (device_pointer, stream_handle))                              \
+  X(cuMemGetInfo_v2, (std::size_t*, std::size_t*))                                \
   X(cuMemHostGetDevicePointer_v2, (device_pointer*, void*, unsigned))             \
   X(cuMemHostRegister_v2, (void*, std::size_t, unsigned))                         \
+  X(cuMemPoolGetAttribute, (pool_handle, int, void*))                             \
+  X(cuMemPoolTrimTo, (pool_handle, std::size_t))                                  \
   X(cuPointerGetAttributes, (unsigned, int*, void**, device_pointer))             \
   X(cuStreamCreate, (stream_handle*, unsigned))                                   \
   X(cuStreamDestroy_v2, (stream_handle))                                          \

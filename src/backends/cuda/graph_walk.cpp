@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <vector>
 
 #include "backends/cuda/code_table.hpp"
@@ -19,9 +20,22 @@ bool add_kernel(code& sum, node_handle node, code_table& kernels) noexcept {
   return true;
 }
 
+/// Allocations whose lives do not overlap may have the same addresses, and then share memory.
+std::uint64_t bytes_covered(std::vector<allocation_node>& allocations) noexcept {
+  std::ranges::sort(allocations, {}, &allocation_node::address);
+  std::uint64_t covered = 0;
+  device_pointer reached = 0;
+  for (const allocation_node& each : allocations) {
+    const device_pointer start = std::max(reached, each.address);
+    reached = std::max<device_pointer>(start, each.address + each.size);
+    covered += reached - start;
+  }
+  return covered;
+}
+
 /// False if a part could not be seen.
 bool add_nodes(code& sum, graph_handle graph, std::vector<graph_handle>& children,
-               code_table& kernels) {
+               std::vector<allocation_node>& allocations, code_table& kernels) {
   std::size_t count = 0;
   if (!ok(driver.cuGraphGetNodes(graph, nullptr, &count))) return false;
   std::vector<node_handle> nodes(count);
@@ -33,6 +47,12 @@ bool add_nodes(code& sum, graph_handle graph, std::vector<graph_handle>& childre
       seen = false;
     } else if (type == node_type::kernel) {
       seen &= add_kernel(sum, node, kernels);
+    } else if (type == node_type::allocation) {
+      allocation_node found{};
+      if (ok(driver.cuGraphMemAllocNodeGetParams(node, &found)) &&
+          found.pool.location.type == location_device) {
+        allocations.push_back(found);
+      }
     } else if (type == node_type::child_graph) {
       if (!ok(driver.cuGraphChildGraphNodeGetGraph(node, &children.emplace_back()))) return false;
     }
@@ -42,20 +62,22 @@ bool add_nodes(code& sum, graph_handle graph, std::vector<graph_handle>& childre
 
 }  // namespace
 
-code walk_graph(graph_handle graph, code_table& kernels) noexcept {
+graph_contents walk_graph(graph_handle graph, code_table& kernels) noexcept {
   code sum = unknown_graph;
   sum.computes = false;
+  std::vector<allocation_node> allocations;
   try {
     for (std::vector<graph_handle> left{graph}; !left.empty();) {
       const graph_handle next = left.back();
       left.pop_back();
-      if (next == nullptr || !add_nodes(sum, next, left, kernels)) sum.computes = true;
+      if (next == nullptr || !add_nodes(sum, next, left, allocations, kernels)) sum.computes = true;
     }
   } catch (const std::bad_alloc&) {
-    return unknown_graph;
+    return {unknown_graph};
   }
   if (!sum.communicates) sum.computes = true;  // Copies and fills alone are work too.
-  return sum;
+  if (allocations.empty()) return {sum};
+  return {sum, bytes_covered(allocations), allocations.back().pool.location.id};
 }
 
 }  // namespace specinf::cuda

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "backends/cuda/nvml.hpp"
 #include "backends/cuda/wrapper.hpp"
 #include "board/environment.hpp"
 #include "board/system.hpp"
@@ -21,6 +22,13 @@ void* swapping_dlsym(void* library, const char* name) {
   if (found == nullptr || !bind_driver()) return found;
   void* const wrapper = wrapper_of(found);
   return wrapper != nullptr ? wrapper : found;
+}
+
+void* nvml_dlsym(void* library, const char* name) {
+  void* const found = real_dlsym()(library, name);
+  void* const wrapper = found != nullptr ? nvml_wrapper_named(name) : nullptr;
+  return wrapper != nullptr && role_from_environment(device_kind::cuda) == role::filler ? wrapper
+                                                                                        : found;
 }
 
 void warn_if_unknown_version(std::string_view base, const void* found) noexcept {
@@ -56,9 +64,10 @@ result swap_resolved(result outcome, const char* name, void** address, int versi
 /// the caller; our exports come before the driver's in their order anyway.
 extern "C" __attribute__((no_sanitize("address", "thread", "undefined"))) dlsym_function
 specinf_dlsym_target(const void* library, const char* name) noexcept {
-  const bool may_be_driver = library != RTLD_NEXT && library != RTLD_DEFAULT && name != nullptr &&
-                             name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
-  return may_be_driver ? swapping_dlsym : real_dlsym();
+  if (library == RTLD_NEXT || library == RTLD_DEFAULT || name == nullptr) return real_dlsym();
+  if (name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z') return swapping_dlsym;
+  if (name[0] == 'n' && name[1] == 'v' && name[2] == 'm' && name[3] == 'l') return nvml_dlsym;
+  return real_dlsym();
 }
 
 SPECINF_EXPORT(cuGetProcAddress,

@@ -3,6 +3,7 @@
 #include "backends/cuda/capture.hpp"
 #include "backends/cuda/code_table.hpp"
 #include "backends/cuda/event_table.hpp"
+#include "backends/cuda/memory_book.hpp"
 #include "backends/cuda/stream_table.hpp"
 
 namespace specinf::cuda {
@@ -11,13 +12,14 @@ namespace specinf::cuda {
 /// destroyed, since the program may call the driver until its very end. The child of a `fork`
 /// starts afresh.
 struct process {
-  explicit process(role own) : part(own), streams(own) {}
+  explicit process(role own) : part(own), streams(own), memory(own) {}
 
   const role part;
   capture_count captures;
   code_table codes;
   stream_table streams;
   event_table events;
+  memory_book memory;
 };
 
 struct thread_state {

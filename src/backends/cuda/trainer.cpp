@@ -1,5 +1,6 @@
 #include <cstdlib>
 
+#include "backends/cuda/process.hpp"
 #include "backends/cuda/tenant.hpp"
 #include "backends/cuda/watcher.hpp"
 #include "board/environment.hpp"
@@ -115,8 +116,11 @@ std::unique_ptr<lane> trainer::make_lane(const stream_marker& marker) {
 tenant* attach_trainer(const gpu& device, watcher& watching) {
   const settings chosen =
       settings_from_environment(device.under_mps ? overlapping() : time_slicing());
+  memory_account* const memory = this_thread()->shared.memory.known_account(device.id);
+  if (memory != nullptr) memory->begin_computing();
   trainer_end* const end = trainer_end::attach(device.id, chosen);
   if (end == nullptr) return nullptr;
+  if (memory != nullptr) memory->follow(end->state());
   const std::optional<marking> markers = marking_from_environment();
   auto* const made = new trainer{*end, chosen, markers.value_or(marking::none)};
   if (!markers) {

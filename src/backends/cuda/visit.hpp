@@ -25,6 +25,9 @@ class visit {
   [[nodiscard]] real_call forward() const noexcept { return forward_; }
   result operator()() const { return forward_(); }
 
+  /// Makes a call that may take device memory. A trainer that runs out has fillers evicted.
+  result needing_memory() const;
+
   [[nodiscard]] process& shared() const noexcept { return caller_->shared; }
   [[nodiscard]] code_table::cache& recent_code() const noexcept { return caller_->codes; }
   [[nodiscard]] std::size_t& unheld_bytes() const noexcept { return caller_->unheld_bytes; }

@@ -49,6 +49,12 @@ result wait_for_context(const visit& call, context_handle context) {
   return outcome;
 }
 
+/// Pools give their spare memory back when the host has waited.
+result recounted(const visit& call, result outcome) {
+  if (!call.in_trainer()) call.shared().memory.recount();
+  return outcome;
+}
+
 }  // namespace
 
 SPECINF_WRAP_PTSZ(cuEventRecord, (event_handle event, stream_handle stream), (event, stream),
@@ -88,12 +94,13 @@ SPECINF_WRAP_PTSZ(cuStreamAddCallback,
                   (stream_handle stream, void* function, void* data, unsigned flags),
                   (stream, function, data, flags), wait_on_device(call, stream));
 
-SPECINF_WRAP_PTSZ(cuStreamSynchronize, (stream_handle stream), (stream), call.wait_for(stream));
+SPECINF_WRAP_PTSZ(cuStreamSynchronize, (stream_handle stream), (stream),
+                  recounted(call, call.wait_for(stream)));
 SPECINF_WRAP_PTSZ(cuStreamQuery, (stream_handle stream), (stream), call.wait_for(stream));
 SPECINF_WRAP(cuEventSynchronize, (event_handle event), (event), wait_for_event(call, event));
 SPECINF_WRAP(cuEventQuery, (event_handle event), (event), wait_for_event(call, event));
-SPECINF_WRAP(cuCtxSynchronize, (), (), wait_for_context(call, nullptr));
+SPECINF_WRAP(cuCtxSynchronize, (), (), recounted(call, wait_for_context(call, nullptr)));
 SPECINF_WRAP(cuCtxSynchronize_v2, (context_handle context), (context),
-             wait_for_context(call, context));
+             recounted(call, wait_for_context(call, context)));
 
 }  // namespace specinf::cuda

@@ -2,7 +2,7 @@ add_library(test_driver_engine STATIC engine.cpp settings.cpp shared_state.cpp t
 
 add_library(test_driver_objects OBJECT
   capture.cpp contexts.cpp copies.cpp devices.cpp driver.cpp events.cpp graphs.cpp launches.cpp
-  memory.cpp modules.cpp resolver.cpp streams.cpp)
+  memory.cpp modules.cpp pools.cpp resolver.cpp streams.cpp virtual_memory.cpp)
 target_include_directories(test_driver_objects SYSTEM PRIVATE ${SPECINF_CUDA_INCLUDE})
 # With this, cuda.h declares every versioned export, so the compiler checks ours against it.
 target_compile_definitions(test_driver_objects PRIVATE __CUDA_API_VERSION_INTERNAL)
@@ -26,3 +26,12 @@ endfunction()
 test_driver(test_driver driver 13000 exports.map)
 test_driver(test_driver_old driver-old 12020 exports_old.map)
 target_include_directories(test_driver SYSTEM INTERFACE ${SPECINF_CUDA_INCLUDE})
+
+add_library(test_nvml SHARED nvml.cpp)
+target_link_libraries(test_nvml PRIVATE test_driver_engine)
+specinf_self_contained(test_nvml)
+target_link_options(test_nvml PRIVATE -Wl,-Bsymbolic -Wl,-z,defs -Wl,-z,nodelete)
+set_target_properties(test_nvml PROPERTIES
+  OUTPUT_NAME nvidia-ml SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/testing/driver)
+add_dependencies(test_driver test_nvml)

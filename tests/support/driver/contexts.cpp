@@ -28,7 +28,12 @@ void renew(context& target) {
 }
 
 CUcontext retain(context& target) {
-  if (target.references++ == 0) renew(target);
+  if (target.references == 0) {
+    target.memory =
+        std::make_shared<backing>(self().physical(target.device), self().chosen.context_memory);
+    renew(target);
+  }
+  ++target.references;
   return self().contexts.of(target);
 }
 
@@ -44,7 +49,10 @@ void clear(context& target) {
 
 void release(context& target) {
   require(target.references > 0, CUDA_ERROR_INVALID_CONTEXT);
-  if (target.references == 1) clear(target);
+  if (target.references == 1) {
+    clear(target);
+    target.memory.reset();
+  }
   --target.references;
 }
 
@@ -92,6 +100,7 @@ void wait_for_all(context& target) {
     if (each->capturing) spoil(*each->capturing, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
   }
   synchronize(target);
+  release_spare_memory();
 }
 
 void describe_primary(CUdevice device, unsigned& flags, int& active) {

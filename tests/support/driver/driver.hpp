@@ -49,6 +49,13 @@ class driver {
   handles<graph, CUgraphExec> executables;
   std::vector<std::shared_ptr<capture>> captures;
   std::map<CUdeviceptr, region> regions;
+  handles<pool, CUmemoryPool> pools;
+  std::vector<std::weak_ptr<pool>> all_pools;  ///< A destroyed one lasts while it has pointers.
+  std::map<CUdevice, CUmemoryPool> default_pools;
+  std::map<CUdevice, backing> graph_memory;
+  std::multimap<CUmemGenericAllocationHandle, std::shared_ptr<backing>> physical_handles;
+  std::map<CUdeviceptr, std::shared_ptr<backing>> mappings;
+  CUdeviceptr next_address = CUdeviceptr{1} << 60;  ///< For reservations: above the host's own.
 
  private:
   driver();
@@ -105,5 +112,19 @@ void check_unsafe_call();
 /// The region that holds all of the range, or null.
 [[nodiscard]] const region* region_of(CUdeviceptr address, std::size_t size);
 void release_memory_of(const context& owner);
+/// The physical device, or nothing for the host.
+[[nodiscard]] std::optional<int> device_at(const CUmemLocation& place);
+/// Gives it addresses.
+CUdeviceptr add_region(region made);
+void drop_region(CUdeviceptr address);
+CUdeviceptr allocate_now(memory_kind kind, std::size_t size);
+/// Waits for the context's work, as a GPU's driver may.
+void free_now(CUdeviceptr address, memory_kind kind, CUresult otherwise = CUDA_ERROR_INVALID_VALUE);
+
+// pools.cpp
+void release_spare_memory();
+/// Fills in the address.
+[[nodiscard]] node allocation_node(CUDA_MEM_ALLOC_NODE_PARAMS& wanted);
+void back_allocations(const graph& launched, CUdevice device);
 
 }  // namespace specinf::test_driver

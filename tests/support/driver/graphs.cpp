@@ -99,6 +99,7 @@ operation_ptr run(const stream& target, const graph& launched,
 void launch(CUgraphExec executable, stream& target) {
   if (target.capturing) return enqueue(target, child_node(self().executables[executable]));
   check_usable(target);
+  back_allocations(self().executables[executable], target.owner->device);
   const std::vector<operation_ptr> earlier = enter(target);
   leave(target, run(target, self().executables[executable], earlier));
 }
@@ -115,7 +116,12 @@ ENTRY(cuGraphAddKernelNode, _v2, 12000, (PLACE, const CUDA_KERNEL_NODE_PARAMS_v2
 ENTRY(cuGraphAddChildGraphNode, , 10000, (PLACE, CUgraph child),
       out(added) = add(handle, after, count, child_node(self().graphs[child])));
 ENTRY(cuGraphAddEmptyNode, , 10000, (PLACE), out(added) = add(handle, after, count, {}));
+ENTRY(cuGraphAddMemAllocNode, , 11040, (PLACE, CUDA_MEM_ALLOC_NODE_PARAMS* wanted),
+      out(added) = add(handle, after, count, allocation_node(out(wanted))));
 
+ENTRY(cuGraphMemAllocNodeGetParams, , 11040,
+      (CUgraphNode handle, CUDA_MEM_ALLOC_NODE_PARAMS* found),
+      out(found) = node_of(handle, CU_GRAPH_NODE_TYPE_MEM_ALLOC).allocation);
 ENTRY(cuGraphGetNodes, , 10000, (CUgraph handle, CUgraphNode* nodes, size_t* count),
       list_nodes(self().graphs[handle], nodes, out(count)));
 ENTRY(cuGraphNodeGetType, , 10000, (CUgraphNode handle, CUgraphNodeType* type),

@@ -7,38 +7,8 @@ namespace {
 
 CUdeviceptr address_of(const void* pointer) { return reinterpret_cast<CUdeviceptr>(pointer); }
 
-/// Device memory is host memory that is not backed until it is touched.
-CUdeviceptr allocate(context& owner, memory_kind kind, std::size_t size) {
-  require(size > 0);
-  const int device = self().physical(owner.device);
-  require(kind != memory_kind::device || size <= self().shared.free_memory(device),
-          CUDA_ERROR_OUT_OF_MEMORY);
-  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE,
-                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  require(memory != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
-  if (kind == memory_kind::device)
-    self().shared.add_memory(device, static_cast<std::int64_t>(size));
-  self().regions[address_of(memory)] = {kind, size, &owner};
-  return address_of(memory);
-}
-
-CUdeviceptr allocate_now(memory_kind kind, std::size_t size) {
-  check_unsafe_call();
-  return allocate(self().current_context(), kind, size);
-}
-
 void* allocate_on_host(std::size_t size) {
   return reinterpret_cast<void*>(allocate_now(memory_kind::host_allocated, size));
-}
-
-void drop(CUdeviceptr address) {
-  const auto entry = self().regions.extract(address);
-  if (entry.empty()) return;
-  const auto [kind, size, owner] = entry.mapped();
-  if (kind == memory_kind::device) {
-    self().shared.add_memory(self().physical(owner->device), -static_cast<std::int64_t>(size));
-  }
-  if (kind != memory_kind::host_registered) munmap(reinterpret_cast<void*>(address), size);
 }
 
 context& owner_of(CUdeviceptr address, memory_kind kind, CUresult otherwise) {
@@ -47,23 +17,9 @@ context& owner_of(CUdeviceptr address, memory_kind kind, CUresult otherwise) {
   return *found->second.owner;
 }
 
-/// Waits for the context's work, as a GPU's driver may.
-void free_now(CUdeviceptr address, memory_kind kind,
-              CUresult otherwise = CUDA_ERROR_INVALID_VALUE) {
-  check_unsafe_call();
-  if (address == 0 && kind != memory_kind::host_registered) return;
-  synchronize(owner_of(address, kind, otherwise));
-  drop(address);
-}
-
-stream& outside_capture(stream& target) {
-  require(!target.capturing, CUDA_ERROR_NOT_SUPPORTED);
-  return target;
-}
-
-void free_in_order(stream& target, CUdeviceptr address) {
-  owner_of(address, memory_kind::device, CUDA_ERROR_INVALID_VALUE);
-  enqueue(outside_capture(target), {.what = {.effect = [address] { drop(address); }}});
+CUdeviceptr allocate_rows(std::size_t& pitch, std::size_t width, std::size_t rows) {
+  pitch = round_up(width, 256);
+  return allocate_now(memory_kind::device, pitch * rows);
 }
 
 void register_on_host(CUdeviceptr address, std::size_t size) {
@@ -114,6 +70,54 @@ void describe_memory(std::size_t* free, std::size_t* total) {
 
 }  // namespace
 
+void backing::resize(std::size_t size) {
+  require(!device_ || size <= size_ || size - size_ <= self().shared.free_memory(*device_),
+          CUDA_ERROR_OUT_OF_MEMORY);
+  count(size);
+}
+
+void backing::count(std::size_t size) noexcept {
+  if (device_) self().shared.add_memory(*device_, static_cast<std::int64_t>(size - size_));
+  size_ = size;
+}
+
+std::optional<int> device_at(const CUmemLocation& place) {
+  if (place.type != CU_MEM_LOCATION_TYPE_DEVICE) return std::nullopt;
+  return self().physical(place.id);
+}
+
+// Device memory is host memory that is not backed until it is touched.
+CUdeviceptr add_region(region made) {
+  require(made.size > 0);
+  void* memory = mmap(nullptr, made.size, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  require(memory != MAP_FAILED, CUDA_ERROR_OUT_OF_MEMORY);
+  self().regions[address_of(memory)] = std::move(made);
+  return address_of(memory);
+}
+
+void drop_region(CUdeviceptr address) {
+  const auto entry = self().regions.extract(address);
+  if (entry.empty() || entry.mapped().kind == memory_kind::host_registered) return;
+  munmap(reinterpret_cast<void*>(address), entry.mapped().size);
+}
+
+CUdeviceptr allocate_now(memory_kind kind, std::size_t size) {
+  check_unsafe_call();
+  context& owner = self().current_context();
+  const std::optional<int> device = kind != memory_kind::host_allocated
+                                        ? std::optional{self().physical(owner.device)}
+                                        : std::nullopt;
+  return add_region({kind, size, &owner, std::make_shared<backing>(device, size)});
+}
+
+void free_now(CUdeviceptr address, memory_kind kind, CUresult otherwise) {
+  check_unsafe_call();
+  if (address == 0 && kind != memory_kind::host_registered) return;
+  synchronize(owner_of(address, kind, otherwise));
+  drop_region(address);
+}
+
 const region* region_of(CUdeviceptr address, std::size_t size) {
   auto found = self().regions.upper_bound(address);
   if (found == self().regions.begin()) return nullptr;
@@ -123,7 +127,7 @@ const region* region_of(CUdeviceptr address, std::size_t size) {
 
 void release_memory_of(const context& owner) {
   for (const auto& [address, each] : std::map{self().regions}) {
-    if (each.owner == &owner) drop(address);
+    if (each.owner == &owner) drop_region(address);
   }
 }
 
@@ -136,11 +140,9 @@ ENTRY(cuMemAlloc, _v2, 3020, (CUdeviceptr * address, size_t size),
 ENTRY(cuMemAllocManaged, , 6000, (CUdeviceptr * address, size_t size, unsigned),
       out(address) = allocate_now(memory_kind::device, size));
 ENTRY(cuMemFree, _v2, 3020, (CUdeviceptr address), free_now(address, memory_kind::device));
-STREAM_ENTRY(cuMemAllocAsync, , 11020, (CUdeviceptr * address, size_t size, CUstream on),
-             out(address) = allocate(*outside_capture(stream_of(on, null_means)).owner,
-                                     memory_kind::device, size));
-STREAM_ENTRY(cuMemFreeAsync, , 11020, (CUdeviceptr address, CUstream on),
-             free_in_order(stream_of(on, null_means), address));
+ENTRY(cuMemAllocPitch, _v2, 3020,
+      (CUdeviceptr * address, size_t* pitch, size_t width, size_t rows, unsigned),
+      out(address) = allocate_rows(out(pitch), width, rows));
 ENTRY(cuMemAllocHost, _v2, 3020, (void** memory, size_t size),
       out(memory) = allocate_on_host(size));
 ENTRY(cuMemHostAlloc, , 2020, (void** memory, size_t size, unsigned),

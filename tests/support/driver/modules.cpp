@@ -51,8 +51,10 @@ CUkernel kernel_of(code_image& code, const char* name) {
 }
 
 CUmodule load_module(const void* image) {
-  (void)self().current_context();
-  return self().modules.add(load(image));
+  const int device = self().physical(self().current_context().device);
+  const std::shared_ptr<code_image> code = load(image);
+  code->memory = std::make_shared<backing>(device, self().chosen.module_memory);
+  return self().modules.add(code);
 }
 
 template <class Handle>

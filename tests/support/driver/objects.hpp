@@ -53,6 +53,39 @@ class handles {
   std::unordered_map<Handle, std::shared_ptr<Object>> live_;
 };
 
+inline constexpr std::size_t largest_allocation = std::size_t{1} << 46;
+
+[[nodiscard]] constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
+  return (size + unit - 1) / unit * unit;
+}
+
+/// Takes up memory of a physical device, or with none of the host, for as long as it lives.
+class backing {
+ public:
+  backing(std::optional<int> device, std::size_t size) : device_{device} { resize(size); }
+  ~backing() { count(0); }
+  backing(const backing&) = delete;
+  backing& operator=(const backing&) = delete;
+
+  /// Fails if the device has no room.
+  void resize(std::size_t size);
+  [[nodiscard]] std::size_t size() const { return size_; }
+
+ private:
+  void count(std::size_t size) noexcept;
+
+  std::optional<int> device_;
+  std::size_t size_ = 0;
+};
+
+struct pool : std::enable_shared_from_this<pool> {
+  explicit pool(std::optional<int> device) : reserved{device, 0} {}
+
+  backing reserved;
+  std::size_t used = 0;
+  std::uint64_t threshold = 0;  ///< What it keeps when the host has waited.
+};
+
 struct function {
   std::string_view name;
   work_kind kind = work_kind::compute;
@@ -63,6 +96,7 @@ struct function {
 
 /// A module or a library.
 struct code_image {
+  std::shared_ptr<backing> memory;
   bool has_any_name = false;
   std::map<std::string, bool, std::less<>> takes_duration;
   std::map<std::string_view, CUfunction> functions;
@@ -78,6 +112,7 @@ struct node {
   CUDA_KERNEL_NODE_PARAMS_v2 kernel{};
   std::shared_ptr<graph> child;
   void* parameter = nullptr;  ///< Where `kernel.kernelParams` points when it is asked for.
+  CUDA_MEM_ALLOC_NODE_PARAMS allocation{};
 };
 
 struct graph {
@@ -130,14 +165,16 @@ struct context {
   int references = 0;                            ///< It is usable while there are any.
   std::vector<std::shared_ptr<stream>> streams;  ///< The first is the legacy stream.
   std::map<unsigned, stream*> per_thread;
+  std::shared_ptr<backing> memory;
 };
 
-enum class memory_kind { device, host_allocated, host_registered };
+enum class memory_kind { device, array, host_allocated, host_registered };
 
 struct region {
   memory_kind kind{};
   std::size_t size = 0;
   context* owner = nullptr;
+  std::shared_ptr<void> holds;  ///< Its backing, or its part of a pool.
 };
 
 struct thread_state {

@@ -38,17 +38,10 @@ void read_microseconds(const char* variable, duration& value, long least) {
   value = count * 1us;
 }
 
-std::string uuid_text(int physical) {
-  std::string text = "GPU-";
-  int position = 0;
-  for (const unsigned char byte : uuid_bytes(physical)) {
-    if (position >= 4 && position <= 10 && position % 2 == 0) text += '-';
-    std::array<char, 3> digits{};
-    std::snprintf(digits.data(), digits.size(), "%02x", byte);
-    text += digits.data();
-    ++position;
-  }
-  return text;
+void read_mebibytes(const char* variable, std::size_t& bytes, std::size_t least) {
+  std::size_t count = bytes >> 20;
+  read_number<std::size_t>(variable, count, least, 1'000'000);
+  bytes = count << 20;
 }
 
 /// As in CUDA, the list ends at the first entry that names no single device.
@@ -77,20 +70,32 @@ std::string uuid_bytes(int physical) {
   return bytes;
 }
 
+std::string uuid_text(int physical) {
+  std::string text = "GPU-";
+  int position = 0;
+  for (const unsigned char byte : uuid_bytes(physical)) {
+    if (position >= 4 && position <= 10 && position % 2 == 0) text += '-';
+    std::array<char, 3> digits{};
+    std::snprintf(digits.data(), digits.size(), "%02x", byte);
+    text += digits.data();
+    ++position;
+  }
+  return text;
+}
+
 settings settings_from_environment() {
   settings chosen;
   chosen.state_file = text_of("TEST_DRIVER_STATE");
   chosen.timeline_file = text_of("TEST_DRIVER_TIMELINE");
-  int devices = 1;
-  read_number("TEST_DRIVER_DEVICES", devices, 0, most_devices);
-  chosen.visible = visible_devices(devices);
+  read_number("TEST_DRIVER_DEVICES", chosen.devices, 0, most_devices);
+  chosen.visible = visible_devices(chosen.devices);
   read_microseconds("TEST_DRIVER_SLICE_US", chosen.slice, 10);
   read_microseconds("TEST_DRIVER_SWITCH_US", chosen.switch_cost, 0);
   read_number("TEST_DRIVER_TRANSFER", chosen.transfer_share, 0.0, 1.0);
   read_number<std::size_t>("TEST_DRIVER_QUEUE", chosen.queue_depth, 1, 1'000'000);
-  std::size_t mebibytes = chosen.memory >> 20;
-  read_number<std::size_t>("TEST_DRIVER_MEMORY_MIB", mebibytes, 1, 1'000'000);
-  chosen.memory = mebibytes << 20;
+  read_mebibytes("TEST_DRIVER_MEMORY_MIB", chosen.memory, 1);
+  read_mebibytes("TEST_DRIVER_CONTEXT_MIB", chosen.context_memory, 0);
+  read_mebibytes("TEST_DRIVER_MODULE_MIB", chosen.module_memory, 0);
 
   const std::string sharing = text_of("TEST_DRIVER_SHARING");
   chosen.overlap = sharing == "overlap";

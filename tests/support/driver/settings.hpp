@@ -14,6 +14,7 @@ inline constexpr int most_devices = 16;
 struct settings {
   std::string state_file;
   std::string timeline_file;
+  int devices = 1;
   std::vector<int> visible;  ///< The physical device behind each ordinal.
   bool overlap = false;
   duration slice = 2ms;
@@ -21,6 +22,8 @@ struct settings {
   double transfer_share = 0.5;
   std::size_t queue_depth = 1024;
   std::size_t memory = std::size_t{16} << 30;
+  std::size_t context_memory = 0;
+  std::size_t module_memory = 0;
   bool marker_error = false;
   bool marker_lost = false;
   bool no_host_register = false;
@@ -31,6 +34,7 @@ struct settings {
 
 /// The 16 bytes of a physical device's UUID.
 [[nodiscard]] std::string uuid_bytes(int physical);
+[[nodiscard]] std::string uuid_text(int physical);
 
 [[nodiscard]] int driver_version();
 

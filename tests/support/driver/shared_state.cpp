@@ -24,9 +24,10 @@ struct shared_state::layout {
   std::atomic<std::uint64_t> last_booking[most_devices];
   std::atomic<duration::rep> turn_start[most_devices][seats];
   std::atomic<std::int64_t> memory[seats][most_devices];
+  std::atomic<duration::rep> booked_time[most_devices];
 };
 
-shared_state::shared_state(const settings& chosen)
+shared_state::shared_state(const settings& chosen, part played)
     : settings_{chosen},
       file_{chosen.state_file.empty()
                 ? memfd_create("test-driver", MFD_CLOEXEC)
@@ -38,6 +39,10 @@ shared_state::shared_state(const settings& chosen)
     throw std::system_error(errno, std::generic_category(), "TEST_DRIVER_STATE");
   }
   shared_ = static_cast<layout*>(page);
+  if (played == watching) {
+    seat_ = 0;
+    return;
+  }
   for (auto lock = lock_of(seat_); fcntl(file_, F_SETLK, &lock) != 0; lock = lock_of(seat_)) {
     if (++seat_ == seats) throw std::runtime_error("63 processes at most share TEST_DRIVER_STATE");
   }
@@ -58,6 +63,7 @@ turn shared_state::book(int device, time_point ready, duration demand) {
     const turn next{start, start + std::min(demand, settings_.slice)};
     if (last.compare_exchange_weak(before, booking_until(next.end))) {
       shared_->turn_start[device][seat_] = start.time_since_epoch().count();
+      shared_->booked_time[device] += (next.end - start).count();
       return next;
     }
   }
@@ -75,7 +81,12 @@ void shared_state::extend(int device, turn& booked, time_point end, time_point n
       if (start >= booked.end.time_since_epoch().count()) start += delay;
     }
   }
+  shared_->booked_time[device] += (end - booked.end).count();
   booked.end = end;
+}
+
+duration shared_state::booked_time(int device) const {
+  return duration{shared_->booked_time[device]};
 }
 
 void shared_state::follow(int device, turn& booked) const {
@@ -93,7 +104,8 @@ std::size_t shared_state::free_memory(int device) const {
     const std::int64_t bytes = shared_->memory[seat][device];
     if (bytes == 0) continue;
     auto lock = lock_of(seat);
-    if (seat == seat_ || (fcntl(file_, F_GETLK, &lock) == 0 && lock.l_type != F_UNLCK)) {
+    // This form also shows the process's own lock, as NVML must.
+    if (seat == seat_ || (fcntl(file_, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK)) {
       used += static_cast<std::size_t>(bytes);
     }
   }

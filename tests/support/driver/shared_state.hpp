@@ -18,8 +18,9 @@ struct turn {
 /// at any point costs the others one time slice at most.
 class shared_state {
  public:
-  /// With no state file, the process has the devices to itself.
-  explicit shared_state(const settings& chosen);
+  enum part : bool { watching, working };
+  /// With no state file, the process has the devices to itself. One that watches takes no seat.
+  explicit shared_state(const settings& chosen, part played = working);
 
   /// The first free turn from `ready` on, for `demand` but no longer than a slice.
   [[nodiscard]] turn book(int device, time_point ready, duration demand);
@@ -28,6 +29,9 @@ class shared_state {
   void extend(int device, turn& booked, time_point end, time_point now);
   /// Moves `booked` by however much others have put it off.
   void follow(int device, turn& booked) const;
+
+  /// Of all turns so far. There are none if processes overlap.
+  [[nodiscard]] duration booked_time(int device) const;
 
   void add_memory(int device, std::int64_t bytes);
   [[nodiscard]] std::size_t free_memory(int device) const;

@@ -119,6 +119,7 @@ void synchronize(stream& target) {
   check_waitable(target);
   const context& owner = *target.owner;
   for (const operation_ptr& earlier : unfinished_before(target)) self().wait(owner, earlier);
+  release_spare_memory();
   self().record.flush();
 }
 

@@ -45,6 +45,7 @@ constexpr bool called_alike(newer_than_header, ...) { return true; }
 #include "backends/cuda/wrap_graphs.cpp"
 #include "backends/cuda/wrap_launches.cpp"
 #include "backends/cuda/wrap_lifetimes.cpp"
+#include "backends/cuda/wrap_memory.cpp"
 #include "backends/cuda/wrap_waits.cpp"
 // NOLINTEND(bugprone-suspicious-include)
 
@@ -75,6 +76,18 @@ SAME_VALUE(pointer_device_ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
 SAME_VALUE(launch_overlaps_previous, CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION);
 SAME_VALUE(capture_status_none, CU_STREAM_CAPTURE_STATUS_NONE);
 SAME_VALUE(capture_mode_relaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
+SAME_VALUE(location_device, CU_MEM_LOCATION_TYPE_DEVICE);
+SAME_VALUE(pool_reserved, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);
+SAME_VALUE(pool_used, CU_MEMPOOL_ATTR_USED_MEM_CURRENT);
+SAME_VALUE(graph_memory_reserved, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT);
+SAME_VALUE(array_sparse, CUDA_ARRAY3D_SPARSE);
+SAME_VALUE(array_deferred_mapping, CUDA_ARRAY3D_DEFERRED_MAPPING);
+SAME_VALUE(array_format::unsigned_8, CU_AD_FORMAT_UNSIGNED_INT8);
+SAME_VALUE(array_format::unsigned_16, CU_AD_FORMAT_UNSIGNED_INT16);
+SAME_VALUE(array_format::signed_8, CU_AD_FORMAT_SIGNED_INT8);
+SAME_VALUE(array_format::signed_16, CU_AD_FORMAT_SIGNED_INT16);
+SAME_VALUE(array_format::half, CU_AD_FORMAT_HALF);
+SAME_VALUE(node_type::allocation, CU_GRAPH_NODE_TYPE_MEM_ALLOC);
 SAME_VALUE(memory_type::host, CU_MEMORYTYPE_HOST);
 SAME_VALUE(memory_type::device, CU_MEMORYTYPE_DEVICE);
 SAME_VALUE(memory_type::array, CU_MEMORYTYPE_ARRAY);
@@ -114,6 +127,14 @@ SAME_PLACE(kernel_node, shape.grid_x, CUDA_KERNEL_NODE_PARAMS_v2, gridDimX);
 SAME_PLACE(kernel_node, kernel, CUDA_KERNEL_NODE_PARAMS_v2, kern);
 // NOLINTEND(bugprone-sizeof-expression)
 SAME_PLACE(memory_location, id, CUmemLocation, id);
+SAME_PLACE(allocation_properties, location, CUmemAllocationProp, location);
+SAME_PLACE(pool_properties, location, CUmemPoolProps, location);
+SAME_PLACE(allocation_node, size, CUDA_MEM_ALLOC_NODE_PARAMS, bytesize);
+SAME_PLACE(allocation_node, address, CUDA_MEM_ALLOC_NODE_PARAMS, dptr);
+SAME_PLACE(array_shape, format, CUDA_ARRAY_DESCRIPTOR_v2, Format);
+SAME_PLACE(array_shape, channels, CUDA_ARRAY_DESCRIPTOR_v2, NumChannels);
+SAME_PLACE(array_shape_3d, channels, CUDA_ARRAY3D_DESCRIPTOR_v2, NumChannels);
+SAME_PLACE(array_shape_3d, flags, CUDA_ARRAY3D_DESCRIPTOR_v2, Flags);
 
 #define SAME_COPY(own, theirs)                       \
   SAME_PLACE(own, from.type, theirs, srcMemoryType); \

@@ -1,0 +1,271 @@
+// Every way to get and free device memory, and the calls that report it.
+
+#include <algorithm>
+
+#include "backends/cuda/wrapper.hpp"
+
+namespace specinf::cuda {
+namespace {
+
+constexpr byte_count pitch_unit = 512;
+
+/// The driver is taken to pack small allocations, and to give whole pages to the others.
+byte_count footprint(byte_count size) noexcept {
+  return rounded_up(size, size < mebibyte ? 512 : 2 * mebibyte);
+}
+
+/// Stops at `most_bytes`. A factor of 0 is a dimension that is not used.
+byte_count product(std::initializer_list<byte_count> factors) noexcept {
+  byte_count all = 1;
+  for (const byte_count each : factors) {
+    if (each != 0) all = each > most_bytes / all ? most_bytes : all * each;
+  }
+  return all;
+}
+
+/// For memory that ends with the current context. `made` gives its name and its true size.
+template <typename describer>
+result allocate_in_context(const visit& call, byte_count size, const describer& made) {
+  memory_book& book = call.shared().memory;
+  const auto [outcome, charge] = book.obtain(book.current_account(), size, call.forward());
+  if (charge == nullptr) return outcome;
+  context_handle context = nullptr;
+  driver.cuCtxGetCurrent(&context);
+  const auto [name, true_size] = made();
+  charge->resize(true_size);
+  book.keep(name, {charge, number_of(context)});
+  return outcome;
+}
+
+result allocate(const visit& call, const device_pointer* address, byte_count size) {
+  return allocate_in_context(call, footprint(size), [&] {
+    return std::pair{memory_name{memory_kind::pointer, *address}, footprint(size)};
+  });
+}
+
+result allocate_rows(const visit& call, const device_pointer* address, const std::size_t* pitch,
+                     byte_count width, byte_count rows) {
+  return allocate_in_context(call, footprint(product({rounded_up(width, pitch_unit), rows})), [&] {
+    return std::pair{memory_name{memory_kind::pointer, *address}, footprint(*pitch * rows)};
+  });
+}
+
+/// The layout is the driver's secret, so this is an estimate. Rare formats count as the widest.
+byte_count size_of(const array_shape_3d& shape) noexcept {
+  if ((shape.flags & (array_sparse | array_deferred_mapping)) != 0) return 0;
+  const auto is_one_of = [&](std::initializer_list<array_format> formats) {
+    return std::ranges::count(formats, shape.format) > 0;
+  };
+  using enum array_format;
+  const byte_count channel = is_one_of({unsigned_8, signed_8})           ? 1
+                             : is_one_of({unsigned_16, signed_16, half}) ? 2
+                                                                         : 4;
+  return product({shape.width, shape.height, shape.depth, shape.channels, channel});
+}
+
+result allocate_array(const visit& call, void* const* array, const array_shape_3d* shape,
+                      unsigned levels = 1) {
+  if (shape == nullptr) return call();
+  const byte_count size = footprint(size_of(*shape) * std::clamp(levels, 1U, 2U));
+  return allocate_in_context(call, size, [&] {
+    return std::pair{memory_name{memory_kind::array, number_of(*array)}, size};
+  });
+}
+
+result allocate_flat_array(const visit& call, void* const* array, const array_shape* shape) {
+  if (shape == nullptr) return call();
+  const array_shape_3d whole{shape->width, shape->height, 0, shape->format, shape->channels};
+  return allocate_array(call, array, &whole);
+}
+
+result release(const visit& call, memory_kind kind, std::uint64_t value) {
+  return call.shared().memory.release({kind, value}, call.forward());
+}
+
+/// With no `pool`, from the current one of the stream's device.
+result allocate_in_order(const visit& call, const device_pointer* address, byte_count size,
+                         pool_handle pool, stream_handle stream) {
+  stream = call.normalised(stream);
+  context_handle context = nullptr;
+  // A captured allocation becomes a node, which counts when its graph is instantiated.
+  if (call.shared().captures.includes(stream) || !ok(context_of(stream, context))) return call();
+  device_ordinal device = 0;
+  if (const context_scope current{context};
+      !ok(driver.cuCtxGetDevice(&device)) ||
+      (pool == nullptr && !ok(driver.cuDeviceGetMemPool(&pool, device)))) {
+    return call();
+  }
+  memory_book& book = call.shared().memory;
+  const auto undo = [&] { return driver.cuMemFreeAsync(*address, stream); };
+  return book.take_from_pool(pool, book.account_of(device), size, address, call.forward(),
+                             real_call{undo});
+}
+
+result create_pool(const visit& call, const pool_handle* pool, const pool_properties* properties) {
+  const result outcome = call();
+  memory_book& book = call.shared().memory;
+  if (ok(outcome)) book.add_pool(*pool, book.account_at(properties->location));
+  return outcome;
+}
+
+result trim(const visit& call) {
+  const result outcome = call();
+  call.shared().memory.recount();
+  return outcome;
+}
+
+result create_physical(const visit& call, const allocation_handle* handle, byte_count size,
+                       const allocation_properties* properties) {
+  if (properties == nullptr) return call();
+  memory_book& book = call.shared().memory;
+  const auto [outcome, charge] =
+      book.obtain(book.account_at(properties->location), size, call.forward());
+  if (ok(outcome)) book.keep({memory_kind::handle, *handle}, {charge});
+  return outcome;
+}
+
+/// An imported handle has no charge: the process that made it counts it.
+result map(const visit& call, device_pointer address, byte_count size, allocation_handle handle) {
+  memory_book& book = call.shared().memory;
+  const charge_ptr charge = book.with_ledger([&](memory_ledger& ledger) {
+    return ledger.find({memory_kind::handle, handle});
+  });
+  const result outcome = call.needing_memory();
+  if (ok(outcome)) book.keep({memory_kind::mapping, address}, {.charge = charge, .extent = size});
+  return outcome;
+}
+
+result unmap(const visit& call, device_pointer address, byte_count size) {
+  memory_book& book = call.shared().memory;
+  return book.release(
+      book.with_ledger([&](memory_ledger& ledger) { return ledger.take_mappings(address, size); }),
+      call.forward());
+}
+
+result retain(const visit& call, const allocation_handle* handle, const void* address) {
+  memory_book& book = call.shared().memory;
+  const charge_ptr charge =
+      book.with_ledger([&](memory_ledger& ledger) { return ledger.mapped_at(number_of(address)); });
+  const result outcome = call();
+  if (ok(outcome)) book.keep({memory_kind::handle, *handle}, {charge});
+  return outcome;
+}
+
+result describe_memory(const visit& call, std::size_t* free, std::size_t* total) {
+  const result outcome = call();
+  if (!ok(outcome) || call.in_trainer()) return outcome;
+  memory_book& book = call.shared().memory;
+  book.recount();
+  if (memory_account* const on = book.current_account()) {
+    const memory_account::view seen = on->seen_by_filler(free != nullptr ? *free : 0);
+    if (free != nullptr) *free = seen.free;
+    if (total != nullptr) *total = seen.total;
+  }
+  return outcome;
+}
+
+result describe_size(const visit& call, std::size_t* total, device_ordinal device) {
+  const result outcome = call();
+  if (!ok(outcome) || call.in_trainer()) return outcome;
+  if (memory_account* const on = call.shared().memory.account_of(device)) {
+    *total = on->seen_by_filler(0).total;
+  }
+  return outcome;
+}
+
+}  // namespace
+
+SPECINF_WRAP(cuMemAlloc_v2, (device_pointer * address, std::size_t size), (address, size),
+             allocate(call, address, size));
+SPECINF_WRAP(cuMemAllocManaged, (device_pointer * address, std::size_t size, unsigned flags),
+             (address, size, flags), allocate(call, address, size));
+SPECINF_WRAP(cuMemAllocPitch_v2,
+             (device_pointer * address, std::size_t* pitch, std::size_t width, std::size_t rows,
+              unsigned element),
+             (address, pitch, width, rows, element),
+             allocate_rows(call, address, pitch, width, rows));
+SPECINF_WRAP(cuMemFree_v2, (device_pointer address), (address),
+             release(call, memory_kind::pointer, address));
+
+SPECINF_WRAP(cuArrayCreate_v2, (void** array, const array_shape* shape), (array, shape),
+             allocate_flat_array(call, array, shape));
+SPECINF_WRAP(cuArray3DCreate_v2, (void** array, const array_shape_3d* shape), (array, shape),
+             allocate_array(call, array, shape));
+SPECINF_WRAP(cuMipmappedArrayCreate, (void** array, const array_shape_3d* shape, unsigned levels),
+             (array, shape, levels), allocate_array(call, array, shape, levels));
+SPECINF_WRAP(cuArrayDestroy, (void* array), (array),
+             release(call, memory_kind::array, number_of(array)));
+SPECINF_WRAP(cuMipmappedArrayDestroy, (void* array), (array),
+             release(call, memory_kind::array, number_of(array)));
+
+SPECINF_WRAP_PTSZ(cuMemAllocAsync,
+                  (device_pointer * address, std::size_t size, stream_handle stream),
+                  (address, size, stream), allocate_in_order(call, address, size, nullptr, stream));
+SPECINF_WRAP_PTSZ(cuMemAllocFromPoolAsync,
+                  (device_pointer * address, std::size_t size, pool_handle pool,
+                   stream_handle stream),
+                  (address, size, pool, stream),
+                  allocate_in_order(call, address, size, pool, stream));
+SPECINF_WRAP_PTSZ(cuMemFreeAsync, (device_pointer address, stream_handle stream), (address, stream),
+                  release(call, memory_kind::pointer, address));
+SPECINF_WRAP(cuMemPoolCreate, (pool_handle * pool, const pool_properties* properties),
+             (pool, properties), create_pool(call, pool, properties));
+SPECINF_WRAP(cuMemPoolDestroy, (pool_handle pool), (pool),
+             call.shared().memory.destroy_pool(pool, call.forward()));
+SPECINF_WRAP(cuMemPoolTrimTo, (pool_handle pool, std::size_t kept), (pool, kept), trim(call));
+SPECINF_WRAP(cuDeviceGraphMemTrim, (device_ordinal device), (device), trim(call));
+
+SPECINF_WRAP(cuMemCreate,
+             (allocation_handle * handle, std::size_t size, const allocation_properties* properties,
+              unsigned long long flags),
+             (handle, size, properties, flags), create_physical(call, handle, size, properties));
+SPECINF_WRAP(cuMemRelease, (allocation_handle handle), (handle),
+             release(call, memory_kind::handle, handle));
+SPECINF_WRAP(cuMemMap,
+             (device_pointer address, std::size_t size, std::size_t offset,
+              allocation_handle handle, unsigned long long flags),
+             (address, size, offset, handle, flags), map(call, address, size, handle));
+SPECINF_WRAP(cuMemUnmap, (device_pointer address, std::size_t size), (address, size),
+             unmap(call, address, size));
+SPECINF_WRAP(cuMemRetainAllocationHandle, (allocation_handle * handle, void* address),
+             (handle, address), retain(call, handle, address));
+
+SPECINF_WRAP(cuMemGetInfo_v2, (std::size_t * free, std::size_t* total), (free, total),
+             describe_memory(call, free, total));
+SPECINF_WRAP(cuDeviceTotalMem_v2, (std::size_t * total, device_ordinal device), (total, device),
+             describe_size(call, total, device));
+
+// These take memory without saying how much: a context's allowance stands for it. Kernels are
+// loaded when they are first asked for.
+#define SPECINF_WRAP_HUNGRY(name, parameters, arguments) \
+  SPECINF_WRAP(name, parameters, arguments, call.needing_memory())
+SPECINF_WRAP_HUNGRY(cuModuleLoad, (void** code, const char* path), (code, path));
+SPECINF_WRAP_HUNGRY(cuModuleLoadData, (void** code, const void* image), (code, image));
+SPECINF_WRAP_HUNGRY(cuModuleLoadFatBinary, (void** code, const void* image), (code, image));
+SPECINF_WRAP_HUNGRY(cuModuleLoadDataEx,
+                    (void** code, const void* image, unsigned count, int* options, void** values),
+                    (code, image, count, options, values));
+#define SPECINF_WRAP_LIBRARY_LOAD(name)                                                      \
+  SPECINF_WRAP_HUNGRY(name,                                                                  \
+                      (void** code, const void* source, int* jit_options, void** jit_values, \
+                       unsigned jit_count, int* options, void** values, unsigned count),     \
+                      (code, source, jit_options, jit_values, jit_count, options, values, count))
+SPECINF_WRAP_LIBRARY_LOAD(cuLibraryLoadData);
+SPECINF_WRAP_LIBRARY_LOAD(cuLibraryLoadFromFile);
+SPECINF_WRAP_HUNGRY(cuLibraryGetModule, (void** code, void* library), (code, library));
+SPECINF_WRAP_HUNGRY(cuModuleGetFunction, (function_handle * found, void* code, const char* name),
+                    (found, code, name));
+SPECINF_WRAP_HUNGRY(cuKernelGetFunction, (function_handle * found, function_handle kernel),
+                    (found, kernel));
+SPECINF_WRAP_HUNGRY(cuFuncLoad, (function_handle kernel), (kernel));
+SPECINF_WRAP_HUNGRY(cuCtxSetLimit, (int limit, std::size_t value), (limit, value));
+SPECINF_WRAP_HUNGRY(cuStreamCreate, (stream_handle * stream, unsigned flags), (stream, flags));
+SPECINF_WRAP_HUNGRY(cuStreamCreateWithPriority,
+                    (stream_handle * stream, unsigned flags, int priority),
+                    (stream, flags, priority));
+SPECINF_WRAP_HUNGRY(cuMemSetAccess,
+                    (device_pointer address, std::size_t size, const void* access,
+                     std::size_t count),
+                    (address, size, access, count));
+
+}  // namespace specinf::cuda

@@ -1,0 +1,113 @@
+"""Tenants that allocate on the test driver: `memory_scenes.py SCENE ARGUMENT...`."""
+
+import collections
+import ctypes
+import json
+import os
+import random
+import select
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+from specinf.gpu_check.driver import US, Gpu
+from specinf.gpu_check.memory import MIB, Allocator
+
+
+def obey(words, allocator):
+    """Returns the driver's code."""
+    gpu = allocator.gpu
+    if words == ["module"]:
+        return gpu.code_of("cuModuleLoadData", ctypes.byref(ctypes.c_void_p()), gpu.image)
+    if words == ["context"]:
+        code = gpu.code_of("cuCtxCreate_v2", ctypes.byref(ctypes.c_void_p()), 0, gpu.device)
+        gpu.make_current()
+        return code
+    return allocator.attempt(words[0], int(words[1]) * MIB)[0]
+
+
+def train(mebibytes, stepping="yes"):
+    """Takes orders on standard input: 'step', 'module', 'context' or 'ROUTE MEBIBYTES'."""
+    gpu = Gpu(more_compute=("forward", "backward"))
+    allocator = Allocator(gpu)
+    allocator.plain(int(mebibytes) * MIB)
+    gpu.launch(gpu.compute, 0, US)
+    steps = stepping == "yes"
+    while True:
+        for name in ("forward", "backward") if steps else ():
+            gpu.launch(gpu.function(name), 0, 200 * US)
+        gpu.finish(0)
+        if not select.select([0], [], [], 0.02)[0]:
+            continue
+        words = os.read(0, 100).decode().split()
+        if not words:
+            return
+        steps |= words == ["step"]
+        began = time.monotonic()
+        code = 0 if words == ["step"] else obey(words, allocator)
+        print(json.dumps({"code": code, "seconds": time.monotonic() - began}))
+
+
+def hold(mebibytes, device="0"):
+    """Takes that much if it can, launches once, and stays."""
+    gpu = Gpu(int(device))
+    allocator = Allocator(gpu)
+    code = allocator.attempt("plain", int(mebibytes) * MIB)[0] if int(mebibytes) else 0
+    total = allocator.free_and_total()[1] // MIB
+    sys.stdout.write(json.dumps({"pid": os.getpid(), "code": code, "total": total}) + "\n")
+    gpu.launch(gpu.compute, 0, US)
+    time.sleep(600)
+
+
+def grab():
+    """Takes all that it can get, 2 MiB at a time, and stays."""
+    allocator, count = Allocator(Gpu()), 0
+    while allocator.attempt("plain", 2 * MIB)[0] == 0:
+        count += 1
+    sys.stdout.write(json.dumps({"mebibytes": 2 * count}) + "\n")
+    time.sleep(600)
+
+
+def churn(calls, seed):
+    """Allocates and frees at random in two threads, by every route, and often beyond the cap."""
+    gpu = Gpu()
+    allocators = [Allocator(gpu), Allocator(gpu)]
+    before = allocators[0].free_and_total()[0]
+
+    def work(index):
+        gpu.make_current()
+        dice, held, codes = random.Random(f"{seed} {index}"), [], collections.Counter()
+        for _ in range(int(calls) // 2):
+            if held and dice.random() < 0.45:
+                held.pop(dice.randrange(len(held)))()
+                continue
+            route = dice.choice([each for each in Allocator.ROUTES if each != "graph"])
+            odd = dice.randrange(2 * MIB) if route in ("plain", "managed", "stream_ordered") else 0
+            code, free = allocators[index].attempt(route, 2 * MIB * dice.randint(1, 16) - odd)
+            codes[code] += 1
+            held.extend(filter(None, [free]))
+        for free in held:
+            free()
+        return codes
+
+    with ThreadPoolExecutor() as threads:
+        codes = sum(threads.map(work, (0, 1)), collections.Counter())
+    gpu.launch(gpu.compute, 0, US)
+    print(json.dumps({"codes": codes, "lost": before - allocators[0].free_and_total()[0]}))
+    time.sleep(600)
+
+
+def end_contexts():
+    """Prints the free MiB at first, with a second context that holds memory, and after its end."""
+    gpu = Gpu()
+    allocator = Allocator(gpu)
+    seen = [allocator.free_and_total()[0] // MIB]
+    second = gpu.get("cuCtxCreate_v2", 0, gpu.device)
+    allocator.plain(100 * MIB)
+    seen.append(allocator.free_and_total()[0] // MIB)
+    gpu.call("cuCtxDestroy_v2", second)
+    gpu.make_current()
+    print(json.dumps([*seen, allocator.free_and_total()[0] // MIB]))
+
+
+globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,234 @@
+"""Memory caps and eviction, on the test driver's devices of 16 GiB. Sizes are in MiB."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from cuda_tenants import FILLER, STANDALONE, TRAINER, Bench
+from harness import PROGRAMS, wait_until
+from tenants import FILL_NOW, state_of, wait_for_output
+
+MIB = 1 << 20
+DEVICE, CONTEXT, MARGIN = 16384, 512, 2048
+OUT_OF_MEMORY = 2
+SCENES = "memory_scenes.py"
+# The holder is a grandchild, in a session of its own.
+NESTED = ("sh", "-c", 'sh -c \'setsid -w "$@"; :\' sh "$@"; :', "sh")
+
+
+def reports(process, count=1):
+    def printed():
+        lines = process.out.split("\n")[:-1]
+        assert len(lines) >= count or process.poll() is None, process.err
+        return [json.loads(line) for line in lines] if len(lines) >= count else None
+
+    return wait_until(printed, "a tenant's report", timeout=600)
+
+
+class Trainer:
+    def __init__(self, bench, mebibytes, *more, **options):
+        scene = (SCENES, "train", mebibytes, *more)
+        self.process = bench.start(TRAINER, *scene, stdin=subprocess.PIPE, bufsize=0, **options)
+        self._orders = 0
+
+    def order(self, words):
+        self.process.stdin.write(words.encode())
+        self._orders += 1
+        return reports(self.process, self._orders)[-1]
+
+
+def start_holder(bench, mebibytes, *flags, through=()):
+    command = (*through, sys.executable, PROGRAMS / SCENES, "hold", mebibytes)
+    return bench.node.start(*FILLER, *flags, "--", *command)
+
+
+def holding(filler, run=1):
+    """Waits until the filler holds its memory, and returns its id."""
+    report = reports(filler, run)[-1]
+    assert report["code"] == 0
+    return report["pid"]
+
+
+def device_of(node):
+    return node.status()["devices"][0]
+
+
+def test_the_cap_binds_every_process_of_a_job_together(node):
+    bench = Bench(node)
+    job = bench.start((*STANDALONE, "--memory", "2GiB", "--replicas", 3), SCENES, "grab")
+    # One that starts late finds no room for its context, and ends.
+    wait_until(lambda: job.out.count("\n") + job.err.count("exited with") == 3, "all three")
+    taken = [each["mebibytes"] for each in reports(job)]
+    assert 2048 - CONTEXT - 8 <= sum(taken) + CONTEXT * len(taken) <= 2048
+
+
+def test_each_gpu_has_the_whole_cap(node):
+    bench = Bench(node, devices=2)
+    job = start_holder(bench, 1500, "--standalone", "--per-device", "--memory", "2GiB")
+    assert [(each["code"], each["total"]) for each in reports(job, 2)] == [(0, 2048)] * 2
+
+
+def test_a_context_takes_its_memory_with_it(node):
+    job = Bench(node).start((*STANDALONE, "--memory", "2GiB"), SCENES, "end_contexts")
+    assert json.loads(job.finish()) == [2048 - CONTEXT, 2048 - 2 * CONTEXT - 100, 2048 - CONTEXT]
+
+
+@pytest.mark.parametrize("calls", [6000, pytest.param(1_000_000, marks=pytest.mark.long)])
+def test_accounting_returns_to_zero(node, calls):
+    job = Bench(node).start((*STANDALONE, "--memory", "1GiB"), SCENES, "churn", calls, 1)
+    [report] = reports(job)
+    assert set(report["codes"]) == {"0", str(OUT_OF_MEMORY)} and report["lost"] == 0
+    assert report["codes"]["0"] > calls / 4
+    [filler] = wait_until(lambda: node.tenants("filler"), "the filler in status")
+    assert filler["memory_bytes"] == CONTEXT * MIB
+
+
+def test_a_filler_waits_for_the_peak_and_leaves_a_margin_above_it(node):
+    bench = Bench(node)
+    trainer = Trainer(bench, 1000, "no")
+    filler = start_holder(bench, 100)
+    wait_for_output(filler, "to reach its peak")
+    wait_until(lambda: node.status()["jobs"][0]["state"] == "waiting_for_memory", "the state")
+    assert trainer.order("plain 3000")["code"] == 0
+    assert not device_of(node)["memory"]["peak_known"] and filler.out == ""
+    trainer.order("step")
+    peak = 4000 + CONTEXT
+    assert reports(filler)[0]["total"] == DEVICE - peak - MARGIN
+    wait_until(lambda: node.tenants("filler"), "the filler in status")
+    device = device_of(node)
+    assert device["memory"] == {
+        "total_bytes": DEVICE * MIB,
+        "trainer_bytes": peak * MIB,
+        "trainer_peak_bytes": peak * MIB,
+        "peak_known": True,
+        "filler_bytes": (100 + CONTEXT) * MIB,
+        "room_bytes": (DEVICE - peak - MARGIN - 100 - CONTEXT) * MIB,
+    }
+    assert [each["memory_bytes"] // MIB for each in device["tenants"]] == [peak, 100 + CONTEXT]
+    assert "training's peak 4.41 GiB" in node.start("status").finish()
+
+
+def test_a_filler_that_does_not_fit_says_so_and_does_not_start(node):
+    bench = Bench(node)
+    Trainer(bench, 14000)
+    fillers = [start_holder(bench, 100), start_holder(bench, 100, "--memory", "4GiB")]
+    wait_for_output(fillers[0], "the default cap keeps 2.00 GiB free")
+    wait_for_output(fillers[1], "--memory asks for 4.00 GiB")
+    holding(start_holder(bench, 100, "--memory", "1GiB"))
+    assert [each.out for each in fillers] == ["", ""]
+
+
+def test_training_gets_the_memory_of_a_stopped_grandchild(node):
+    bench = Bench(node)
+    trainer = Trainer(bench, 1000)
+    bystander = start_holder(bench, 100, "--memory", "1GiB")
+    holding(bystander)
+    filler = start_holder(bench, 10000, through=NESTED)
+    grandchild = holding(filler)
+    os.kill(grandchild, signal.SIGSTOP)
+    wait_until(lambda: state_of(grandchild) == "T", "the stop")
+
+    assert trainer.order("plain 8000")["code"] == 0
+    assert filler.wait(60) != 0 and "was evicted: training needs its memory" in filler.err
+    assert state_of(grandchild) is None and bystander.poll() is None
+    assert device_of(node)["evictions"] == 1 and trainer.process.err == ""
+
+
+def test_training_gets_its_memory_when_the_launcher_is_stopped_too(node):
+    bench = Bench(node)
+    trainer = Trainer(bench, 1000)
+    filler = start_holder(bench, 10000)
+    holding(filler)
+    filler.send_signal(signal.SIGSTOP)
+    try:
+        assert trainer.order("plain 8000")["code"] == 0
+    finally:
+        filler.send_signal(signal.SIGCONT)
+
+
+@pytest.mark.parametrize(
+    "order",
+    [
+        "module",
+        "stream_ordered 8000",
+        *(
+            pytest.param(each, marks=pytest.mark.long)
+            for each in ("context", "mapped 8000", "own_pool 8000", "graph 8000", "array_3d 8000")
+        ),
+    ],
+)
+def test_every_call_that_needs_memory_evicts(node, order):
+    bench = Bench(node)
+    hungry = {f"TEST_DRIVER_{order.upper()}_MIB": "5000"} if order.isalpha() else {}
+    trainer = Trainer(bench, 1000, env=hungry)
+    filler = start_holder(bench, 10000)
+    holding(filler)
+    assert trainer.order(order)["code"] == 0
+    assert filler.wait(60) != 0
+
+
+def test_nobody_is_evicted_for_what_could_never_fit(node):
+    bench = Bench(node)
+    trainer = Trainer(bench, 1000)
+    filler = start_holder(bench, 4000)
+    holding(filler)
+    assert trainer.order("plain 16000")["code"] == OUT_OF_MEMORY
+    assert trainer.order("plain 10000")["code"] == 0
+    assert filler.poll() is None and trainer.process.err == ""
+
+
+@pytest.mark.long
+def test_a_trainer_waits_ten_seconds_at_most_and_only_once(node):
+    bench = Bench(node)
+    trainer = Trainer(bench, 1000)
+    filler = start_holder(bench, 10000)
+    with open(f"/proc/{holding(filler)}/stat") as stat:
+        keeper = int(stat.read().rpartition(")")[2].split()[1])
+    for pid in (keeper, filler.pid):
+        os.kill(pid, signal.SIGSTOP)
+    try:
+        first, second = trainer.order("plain 8000"), trainer.order("plain 8000")
+    finally:
+        for pid in (keeper, filler.pid):
+            os.kill(pid, signal.SIGCONT)
+    assert first["code"] == second["code"] == OUT_OF_MEMORY
+    assert second["seconds"] < 10 <= first["seconds"] < 20
+    assert trainer.process.err.count("did not make room within 10 s") == 1
+
+
+def test_a_new_claim_evicts_and_a_restart_gets_the_smaller_cap(node):
+    bench = Bench(node)
+    empty_handed = start_holder(bench, 0, "--standalone")
+    filler = start_holder(bench, 1000, "--standalone", "--restart")
+    holding(empty_handed)
+    first = holding(filler)
+    Trainer(bench, 2000)
+    assert holding(filler, run=2) != first
+    assert "was evicted: a new training job has claimed" in filler.err
+    totals = [each["total"] for each in reports(filler)]
+    assert totals == [DEVICE, DEVICE - 2000 - CONTEXT - MARGIN - CONTEXT]
+    assert empty_handed.poll() is None
+    assert sorted(job["evictions"] for job in node.status()["jobs"]) == [0, 1]
+
+
+def test_on_the_cpu_a_job_over_its_cap_is_evicted(node):
+    shared = "import os, time; kept = b'x' * ({} << 20); os.fork(); print(1); time.sleep(600)"
+    offline = (*FILL_NOW[:-1], "--memory", "100MiB", "--", sys.executable, "-S", "-c")
+    within = node.start(*offline, shared.format(60))  # Pages that both hold count once.
+    wait_for_output(within, "1")
+    over = node.start(*offline, shared.format(120))
+    assert over.wait(60) != 0 and "--memory allows 100 MiB" in over.err
+    assert within.poll() is None
+    assert (device_of(node)["memory"], device_of(node)["evictions"]) == (None, 1)
+
+
+@pytest.mark.parametrize(
+    ("size", "remedy"), [("lots", "GiB"), ("0B", "GiB"), ("256MiB", "context alone")]
+)
+def test_a_useless_cap_is_refused(node, size, remedy):
+    Bench(node)
+    process = node.run(*STANDALONE, "--memory", size, "--", "true")
+    assert process.returncode == 2 and remedy in process.err

@@ -40,7 +40,7 @@ void make_room_for(std::size_t calls) {
 class batch_job final : job_observer {
  public:
   batch_job(const batch_options& options, ledger& items, filler_job& servers)
-      : options_(options), items_(items), servers_(servers) {}
+      : options_(options), items_(items), servers_(servers), counts_(items.counts()) {}
 
   int run() {
     std::exception_ptr fault;
@@ -52,6 +52,7 @@ class batch_job final : job_observer {
         } catch (const std::exception&) {
           fault = std::current_exception();
         }
+        publish_counts();
         servers_.end();
       }};
       status = servers_.run(*this);
@@ -74,12 +75,22 @@ class batch_job final : job_observer {
     return true;
   }
 
+  std::string account() override {
+    const std::scoped_lock lock{lock_};
+    return fmt::format(R"({{"batch":{{"done":{},"failed":{},"total":{}}}}})", counts_.done,
+                       counts_.failed, counts_.total);
+  }
+
+  void publish_counts() {
+    const std::scoped_lock lock{lock_};
+    counts_ = items_.counts();
+  }
   void tell(std::function<void(crew&)> news) {
-    const std::scoped_lock lock{news_lock_};
+    const std::scoped_lock lock{lock_};
     news_.push_back(std::move(news));
   }
   std::vector<std::function<void(crew&)>> take_news() {
-    const std::scoped_lock lock{news_lock_};
+    const std::scoped_lock lock{lock_};
     return std::exchange(news_, {});
   }
 
@@ -98,6 +109,7 @@ class batch_job final : job_observer {
       }
       for (auto& [index, why] : workers.tend()) servers_.evict(index, std::move(why));
       loop.run_for(tending_period);
+      publish_counts();
       const time_point now = clock_now();
       if (workers.has_begun()) shown.show(items_.counts(), now);
       if (now < next_sync) continue;
@@ -110,7 +122,8 @@ class batch_job final : job_observer {
   ledger& items_;
   filler_job& servers_;
   std::atomic<int> stop_signal_ = 0;
-  std::mutex news_lock_;
+  std::mutex lock_;  ///< Over the next two.
+  tally counts_;
   std::vector<std::function<void(crew&)>> news_;
 };
 

@@ -36,10 +36,11 @@ void crew::on_end(const copy_info& copy, const copy_ending& ending) {
   }
   broken_.remove_if([&](const broken_call& call) {
     if (call.copy != copy.index) return false;
-    if (ending.evicted) {
-      items_.put_back(call.taken);
+    item taken = call.taken;
+    if (ending.evicted && ++taken.evictions <= most_excused_evictions) {
+      items_.put_back(taken);
     } else {
-      judge({.taken = call.taken, .why = "the server " + ending.text});
+      judge({.taken = taken, .why = "the server " + ending.text});
     }
     return true;
   });

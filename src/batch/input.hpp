@@ -20,6 +20,7 @@ struct item {
   std::uint32_t size = 0;
   std::uint8_t failures = 0;
   std::uint8_t refusals = 0;
+  std::uint8_t evictions = 0;
 };
 
 /// What one shard has to do, if nothing is done yet.

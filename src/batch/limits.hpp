@@ -16,6 +16,8 @@ inline constexpr int most_concurrency = 4096;
 /// Of one item, in one run: calls that fail, and refusals by a server that has nothing else to do.
 inline constexpr int most_attempts = 3;
 inline constexpr int most_refusals = 10;
+/// Later evictions count as failed calls, since it may be the item that needs too much memory.
+inline constexpr int most_excused_evictions = 3;
 inline constexpr int most_failed_starts = 3;
 
 }  // namespace specinf::batch

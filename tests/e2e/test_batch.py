@@ -92,6 +92,18 @@ def test_sigterm_leaves_calls_under_way_for_the_next_run(batch):
     assert not batch.records("errors")
 
 
+def test_status_counts_the_items(batch):
+    batch.write([request("a"), request("b"), request("c", do=400), request("d", do="stall_once")])
+    batch.start()
+
+    def counts():
+        jobs = batch.node.status()["jobs"]
+        found = (jobs[0].get("batch") if jobs else None) or {}
+        return found.get("done"), found.get("failed")
+
+    wait_until(lambda: counts() == (2, 1), "the counts in status")
+
+
 def test_failures_are_tried_again_unless_the_request_is_at_fault(batch):
     actions = {"flaky": "fail_once", "refused": 400, "broken": 500, "html": "no_json"}
     batch.write(request(name, do=action) for name, action in actions.items())
@@ -142,6 +154,22 @@ def test_an_idle_server_helps_one_that_is_held(batch):
     batch.run("--replicas", "2")
     assert ids(batch.records()) == ["last"]
     assert len({pid for pid, _ in batch.seen()}) == 2
+
+
+@pytest.mark.long
+def test_a_server_that_stays_unready_is_replaced(batch):
+    batch.write([request("a", do="sicken_once")])
+    assert "answers 503 to /health" in batch.run().err
+    assert ids(batch.records()) == ["a"]
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("times", "kind", "calls"), [(3, "output", 4), (99, "errors", 6)])
+def test_evictions_cost_an_item_no_attempt_unless_they_go_on(batch, times, kind, calls):
+    batch.write([request("small"), request("big", do="bloat", times=times)])
+    assert "was evicted" in batch.run("--memory", "100MiB", "--concurrency", "1").err
+    assert "big" in ids(batch.records(kind))
+    assert batch.calls("big") == calls
 
 
 @pytest.mark.long

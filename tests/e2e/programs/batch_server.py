@@ -12,6 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 LOG = Path(sys.argv[2])
+SICK = threading.Event()
 ROOM = threading.Semaphore(int(sys.argv[3]) if len(sys.argv) > 3 else 10_000)
 
 
@@ -29,7 +30,7 @@ class Handler(BaseHTTPRequestHandler):
         self.wfile.write(body)
 
     def do_GET(self):
-        self.answer(200 if self.path == "/health" else 404, b"{}")
+        self.answer(404 if self.path != "/health" else 503 if SICK.is_set() else 200, b"{}")
 
     def do_POST(self):
         sent = self.rfile.read(int(self.headers["Content-Length"]))
@@ -49,12 +50,17 @@ class Handler(BaseHTTPRequestHandler):
         with LOG.open("a") as log:
             log.write(f"{os.getpid()} {name}\n")
         time.sleep(body.get("seconds", 0))
-        if action in ("fail_once", "stall_once") and LOG.read_text().count(f" {name}\n") == 1:
+        if str(action).endswith("_once") and LOG.read_text().count(f" {name}\n") == 1:
+            if action == "sicken_once":
+                SICK.set()
             time.sleep(1000 if action == "stall_once" else 0)
             return 500, b'{"error": "once"}'
         if action == "await_file":
             while not os.path.exists(body["file"]):
                 time.sleep(0.02)
+        if action == "bloat" and LOG.read_text().count(f" {name}\n") <= body["times"]:
+            self.ballast = b"x" * (200 << 20)
+            time.sleep(1000)
         if action == "crash":
             os._exit(7)
         if action == "hang_up":

@@ -20,7 +20,7 @@ BENCHMARKS := $(basename $(notdir $(shell grep -l __main__ benchmarks/*.py)))
 
 .NOTPARALLEL:
 .PHONY: help env test-env demo test lint format tidy test-from-source gpu-check bench wheel tarball clean \
-  build-packages test-packages test-system test-long test-address test-thread test-unprivileged soak
+  build-packages test-packages test-frameworks test-system test-long test-address test-thread test-unprivileged soak
 
 help:
 	@echo "make demo       set up, then run the example job"
@@ -28,7 +28,7 @@ help:
 	@echo "make env        set up only: $(BIN)/specinf, and $(BIN)/python with PyTorch"
 	@echo "make gpu-check  check specinf against this machine's GPU and driver"
 	@echo "make bench      run every benchmark; one alone: $(addprefix bench-,$(BENCHMARKS))"
-	@echo "also: lint, format, tidy, test-system, test-long, test-from-source, wheel, tarball, clean,"
+	@echo "also: lint, format, tidy, test-system, test-frameworks, test-long, test-from-source, wheel, tarball, clean,"
 	@echo "      test-address, test-thread, test-unprivileged, soak"
 
 build-packages test-packages: %-packages:
@@ -84,6 +84,17 @@ test-unprivileged: test-env
 
 soak: test-env
 	SPECINF_SOAK_MINUTES=20 $(BIN)/python -m pytest -m long -s tests/e2e/test_soak.py
+
+# ColossalAI needs an old PyTorch, and of its many requirements the example uses these.
+.deps/oldest-torch/.installed: .venv/.created
+	$(BIN)/python -m venv $(@D)
+	$(@D)/bin/python -m pip install -q torch==2.4.1 transformers==4.51.3 peft==0.13.2 \
+	  click einops fabric galore_torch ninja numpy psutil pydantic rich safetensors
+	$(@D)/bin/python -m pip install -q --no-deps colossalai==0.5.0
+	@touch $@
+
+test-frameworks: test-env .venv/.frameworks-tools .deps/oldest-torch/.installed
+	$(BIN)/python -m pytest -m frameworks --durations=10 $(ARGS)
 
 test-from-source: test-env
 	$(BIN)/python -m pytest -m recompiles

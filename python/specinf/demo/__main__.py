@@ -1,19 +1,15 @@
 """Started by `specinf demo`, which has checked the options."""
 
 import argparse
-import importlib.util
-import shlex
 import sys
 from pathlib import Path
 
 from specinf.demo.children import MeasurementError
 from specinf.demo.experiment import Plan, record
-from specinf.demo.machine import find_machine
+from specinf.demo.machine import find_machine, missing_packages
 from specinf.demo.report import as_json, as_text
 from specinf.demo.results import evaluate
 from specinf.demo.rig import Setup
-
-NEEDED = ("torch", "transformers", "numpy")
 
 
 def main() -> int:
@@ -24,9 +20,8 @@ def main() -> int:
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
 
-    if missing := [name for name in NEEDED if importlib.util.find_spec(name) is None]:
-        remedy = shlex.join([sys.executable, "-m", "pip", "install", *missing])
-        print(f"specinf: the demo needs {', '.join(missing)}; run: {remedy}", file=sys.stderr)
+    if complaint := missing_packages("torch", "transformers", "numpy"):
+        print(f"specinf: the demo {complaint}", file=sys.stderr)
         return 2
     plan = Plan(arguments.seconds) if arguments.seconds else Plan(90, finish_within=140)
     try:

@@ -31,6 +31,7 @@ class Plan:
     seconds: float
     window: float = 1.5
     seed: int = 0
+    coexec: bool = True
     finish_within: float = float("inf")  # With start-up; a slow start shortens the measurement.
 
 
@@ -67,19 +68,20 @@ class Experiment:
         can_stop_training = not setup.machine.gpus
         references = [Condition.ALONE] + [Condition.INFERENCE_ALONE] * can_stop_training
         filling = [*references, Condition.SPECINF] + [Condition.BUSY_LOOP] * setup.busy_loop
-        rounds = self._rounds("specinf", filling, seconds * (1 - COEXEC_SHARE))
+        filling += [Condition.IDLE] * setup.idle_copies + [Condition.BARE] * setup.bare_training
+        coexec_seconds = seconds * COEXEC_SHARE * self._plan.coexec
+        rounds = self._rounds("specinf", filling, seconds - coexec_seconds)
         run_out = self._hold(Condition.SPECINF)
         status = self._rig.status()
         # Last, since co-execution stretches the bubbles that the predictor learns from.
-        rounds += self._rounds(
-            "co-execution", [*references, Condition.COEXEC], seconds * COEXEC_SHARE
-        )
+        if self._plan.coexec:
+            rounds += self._rounds("co-execution", [*references, Condition.COEXEC], coexec_seconds)
         if not can_stop_training:
             self._say("measuring inference alone")
             self._rig.end_training()
             for each in rounds:
                 each[Condition.INFERENCE_ALONE] = self._hold(Condition.INFERENCE_ALONE)
-        groups = (Group.TRAINERS, Group.GATED, Group.PLAIN)
+        groups = (Group.TRAINERS, Group.GATED, Group.PLAIN, Group.IDLE, Group.BARE)
         journals = {group: self._rig.journals(group) for group in groups}
         return Recording(setup, rounds, warm_up, run_out, journals, status)
 
@@ -95,6 +97,12 @@ class Experiment:
         rig.await_group(Group.TRAINERS)
         self._say("training runs; waiting for the first batches in its bubbles")
         rig.await_group(Group.GATED)
+        if rig.setup.bare_training:
+            rig.enter(Condition.BARE)
+            rig.start_bare_training()
+        if rig.setup.idle_copies:
+            rig.enter(Condition.BARE)
+            rig.start_idle_copies()
         if rig.setup.busy_loop:
             rig.start_spinners()
         self._say("warming up")

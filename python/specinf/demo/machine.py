@@ -1,7 +1,9 @@
 """The devices that a measurement runs on."""
 
+import importlib.util
 import os
 import re
+import shlex
 import subprocess
 import sys
 from dataclasses import dataclass
@@ -32,6 +34,13 @@ class Machine:
         rows = {row[0]: row for row in map(str.split, Path("/proc/stat").read_text().splitlines())}
         ticks = sum(int(field) for core in self.cores for field in rows[f"cpu{core}"][4:6])
         return ticks / os.sysconf("SC_CLK_TCK") / len(self.cores)
+
+
+def missing_packages(*needed: str) -> str | None:
+    """The end of a sentence that names them, with the remedy."""
+    missing = [name for name in needed if importlib.util.find_spec(name) is None]
+    remedy = shlex.join([sys.executable, "-m", "pip", "install", *missing])
+    return f"needs {', '.join(missing)}; run: {remedy}" if missing else None
 
 
 def gpu_names() -> list[str]:

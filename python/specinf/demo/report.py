@@ -35,6 +35,10 @@ def table(results: Results) -> list[str]:
         shared("specinf", results.specinf),
         ["inference alone", "-", "-", f"{results.alone_sequences_per_second:.1f} seq/s", "100%"],
     ]
+    return aligned(rows)
+
+
+def aligned(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows

@@ -51,7 +51,7 @@ class Readings:
         self._batch_size: int = recording.journals[Group.PLAIN][0][0]["batch_size"]
 
     def step(self, condition: Condition) -> Reading:
-        ends = self._ends[Group.TRAINERS][0]
+        ends = self._ends[Group.BARE if condition is Condition.BARE else Group.TRAINERS][0]
         return lambda each: mean_step(ends, each[condition]) if condition in each else None
 
     def throughput(self, condition: Condition, group: Group) -> Reading:
@@ -82,6 +82,9 @@ class Readings:
         if len(pairs) < 2:
             raise MeasurementError("too few windows held a whole step; is the machine overloaded?")
         return pairs
+
+    def has_both(self, one: Condition, other: Condition) -> bool:
+        return any(one in each and other in each for each in self._recording.rounds)
 
     def slowdown(self, condition: Condition, baseline: Condition) -> Estimate:
         ratio = paired_ratio(self.pairs(self.step(condition), self.step(baseline)))

@@ -27,6 +27,8 @@ class Group(enum.Enum):
     GATED = "gated"
     PLAIN = "plain"
     SPINNERS = "spin"
+    IDLE = "idle"  # Plain inference at idle priority.
+    BARE = "bare"  # A second training job, with no specinf in it.
 
 
 class Condition(enum.Enum):
@@ -37,6 +39,8 @@ class Condition(enum.Enum):
     # training up. A loop at idle priority keeps the core awake and takes nothing from it.
     BUSY_LOOP = (Group.TRAINERS, Group.SPINNERS)
     INFERENCE_ALONE = (Group.PLAIN,)
+    IDLE = (Group.TRAINERS, Group.IDLE)
+    BARE = (Group.BARE,)
 
 
 @dataclass(frozen=True)
@@ -45,13 +49,22 @@ class Setup:
     machine: Machine
     gate_only: bool = True
     busy_loop: bool = False
+    idle_copies: bool = False
+    bare_training: bool = False
+    training_prefix: Sequence[str] = field(default_factory=tuple)
+    training_module: str = "specinf.workloads.train"
     train_options: Sequence[str] = field(default_factory=tuple)
     training_arguments: Sequence[str] = field(default_factory=tuple)
     inference_arguments: Sequence[str] = field(default_factory=tuple)
 
 
+def threads_of(pid: int) -> list[int]:
+    return [int(each.name) for each in Path(f"/proc/{pid}/task").iterdir()]
+
+
 def give_idle_priority(pid: int) -> None:
-    os.sched_setscheduler(pid, os.SCHED_IDLE, os.sched_param(0))
+    for thread in threads_of(pid):
+        os.sched_setscheduler(thread, os.SCHED_IDLE, os.sched_param(0))
     # Linux shares a core between sessions first, whatever the priority of their threads.
     autogroup = Path(f"/proc/{pid}/autogroup")
     if autogroup.exists():
@@ -81,7 +94,7 @@ class Rig:
             train.append("--pin")
             offline += ["--gate-only"] * self.setup.gate_only
 
-        self._spawn("train", [self.setup.specinf, *train, "--", *self._training()])
+        self._spawn("train", [self.setup.specinf, *train, "--", *self._training(self._folder)])
         gated = self._inference(Group.GATED, "{index}")
         self._spawn("offline", [self.setup.specinf, *offline, "--", *gated])
         for index in range(machine.devices):
@@ -99,9 +112,25 @@ class Rig:
             time.sleep(0.2)
         self._pids[group] = [journal[0]["pid"] for journal in journals]
         machine = self.setup.machine
+        if group is Group.BARE:
+            return
         placed = sorted(journal[0]["cores"] for journal in journals)
         if not machine.gpus and placed != [[core] for core in machine.cores]:
             raise MeasurementError(f"'{group.value}' runs on cores {placed}, not on one core each")
+
+    def start_idle_copies(self) -> None:
+        for index in range(self.setup.machine.devices):
+            self._spawn_on(index, Group.IDLE, self._inference(Group.IDLE, index))
+        self.await_group(Group.IDLE)
+        for pid in self._pids[Group.IDLE]:
+            give_idle_priority(pid)
+
+    def start_bare_training(self) -> None:
+        self._spawn("bare", self._training(self._folder / "bare"))
+        self.await_group(Group.BARE)
+        for pid, core in zip(self._pids[Group.BARE], self.setup.machine.cores, strict=True):
+            for thread in threads_of(pid):
+                os.sched_setaffinity(thread, [core])
 
     def start_spinners(self) -> None:
         loop = ["sh", "-c", "while :; do :; done"]
@@ -122,7 +151,7 @@ class Rig:
             child.check()
 
     def journals(self, group: Group) -> list[list[dict[str, Any]]]:
-        count = RANKS if group is Group.TRAINERS else self.setup.machine.devices
+        count = RANKS if group in (Group.TRAINERS, Group.BARE) else self.setup.machine.devices
         return [read_journal(self._journal(group, index)) for index in range(count)]
 
     def status(self) -> str:
@@ -150,17 +179,21 @@ class Rig:
     def _await_end(self, child: Child) -> None:
         if child.ends_within(20):
             return
-        if workers := {"train": Group.TRAINERS, "offline": Group.GATED}.get(child.name):
+        groups = {"train": Group.TRAINERS, "offline": Group.GATED, "bare": Group.BARE}
+        if workers := groups.get(child.name):
             send(self._pids.get(workers, []), signal.SIGKILL)
         child.kill()
 
     def _journal(self, group: Group, index: object) -> Path:
-        return self._folder / f"{group.value}-{index}.jsonl"
+        name = "bare/train" if group is Group.BARE else group.value
+        return self._folder / f"{name}-{index}.jsonl"
 
-    def _training(self) -> list[object]:
+    def _training(self, journals: Path) -> list[object]:
+        setup = self.setup
         torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
-        program = ["-m", "specinf.workloads.train", "--journals", self._folder]
-        return [*torchrun, f"--nproc-per-node={RANKS}", *program, *self.setup.training_arguments]
+        ranks = ["--local-addr=127.0.0.1", f"--nproc-per-node={RANKS}"]
+        program = ["-m", setup.training_module, "--journals", journals, *setup.training_arguments]
+        return [*setup.training_prefix, *torchrun, *ranks, *program]
 
     def _inference(self, group: Group, index: object) -> list[object]:
         program = ["-m", "specinf.workloads.infer", "--journal", self._journal(group, index)]

@@ -1,0 +1,1 @@
+"""`specinf bench`: every way of sharing, measured with the demo's method."""

@@ -1,0 +1,62 @@
+"""A comparison as text, as JSON and as a plot."""
+
+import dataclasses
+import json
+import textwrap
+from pathlib import Path
+
+from specinf.bench.comparison import Comparison
+from specinf.demo.report import aligned, percent
+
+
+def title(found: Comparison) -> str:
+    link = f" over a link of {found.link_rate}/s" if found.link_rate else ""
+    return f"{found.job}{link}, measured on {found.measured_on}"
+
+
+def as_text(found: Comparison) -> str:
+    rows = [["", "slowdown", "against a busy loop", "offline share", "rounds"]]
+    for row in found.results:
+        awake = row.slowdown_against_busy_loop
+        figures = [percent(row.slowdown, "+"), percent(awake, "+") if awake else "-"]
+        rows.append([row.policy, *figures, percent(row.offline_share), str(row.rounds)])
+    notes = [f"Alone, a step takes {found.step_seconds * 1000:.0f} ms."]
+    if found.bubble_share:
+        notes.append(f"The cores are then idle for {percent(found.bubble_share)} of the time.")
+    if share := found.share_of_sched_idle:
+        notes.append(f"predictive has {percent(share)} of the throughput of sched_idle.")
+    if cost := found.cost_without_filler:
+        notes.append(f"With no filler, specinf costs training {percent(cost, '+')}.")
+    notes.append(
+        f"The limit is {found.max_slowdown:.2%}, with no control slots. Each figure is a ratio "
+        "between shuffled windows of one run, by the programs' own clocks, with its 95% interval."
+    )
+    return "\n".join(
+        ["", title(found), "", *aligned(rows), "", *textwrap.wrap(" ".join(notes), 96)]
+    )
+
+
+def as_json(found: Comparison) -> str:
+    return json.dumps({"version": 1, **dataclasses.asdict(found)}, indent=2) + "\n"
+
+
+def write_plot(found: Comparison, path: Path) -> None:
+    from matplotlib.figure import Figure  # It takes a second, and `--help` does not need it.
+
+    figure = Figure(figsize=(9, 1.4 + 0.5 * len(found.results)), layout="constrained")
+    gain, cost = figure.add_subplot(1, 2, 1), figure.add_subplot(1, 2, 2)
+    names = [row.policy for row in found.results]
+    colours = ["#2f8f5b" if name == "predictive" else "#9aa3ad" for name in names]
+    for axes, label, figures in (
+        (gain, "Inference, % of its throughput alone", [r.offline_share for r in found.results]),
+        (cost, "Training slowdown, %", [r.slowdown for r in found.results]),
+    ):
+        margins = [100 * each.margin for each in figures]
+        axes.barh(names, [100 * each.value for each in figures], xerr=margins, color=colours)
+        axes.set_xlabel(label)
+        axes.invert_yaxis()
+        axes.spines[["top", "right"]].set_visible(False)
+    cost.axvline(100 * found.max_slowdown, color="#c2410c", linestyle="--", label="limit")
+    cost.legend(frameon=False)
+    figure.suptitle(title(found), fontsize=10, parse_math=False)
+    figure.savefig(path, dpi=150)

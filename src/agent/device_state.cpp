@@ -1,5 +1,6 @@
 #include "agent/device_state.hpp"
 
+#include "agent/back_offs.hpp"
 #include "common/text.hpp"
 #include "common/units.hpp"
 
@@ -12,17 +13,6 @@ struct finding {
   std::string_view state;
   std::string reason;
 };
-
-std::string text_on(const published<board_text>& slot) {
-  board_text text;
-  return slot.load(text) ? printable(text.view()) : "";
-}
-
-std::string oversized_kernel(const tenant_board& board) {
-  return "'" + text_on(board.oversized_kernel) + "' takes " +
-         format_duration(board.oversized_cost.get()) +
-         " and fits no window, so it runs only as the slowdown limit pays for it";
-}
 
 finding not_attached(const claim& waiting, const device_id& device) {
   return {"not_attached",
@@ -46,6 +36,9 @@ std::string why_held(const node& known, const tenant& trainer, const tenant& fil
   if (const claim* waiting = known.unattached_claim(filler.hello.device)) {
     return "The filler also reaches the devices of '" + printable(waiting->command) +
            "', which has not attached. Start it with --per-device.";
+  }
+  if (trainer.keeper->slots().backs_off()) {
+    return "Filling was measured to slow training, so only some of the time is filled.";
   }
   if (board.filler.wanted.get() > 0ns) {
     return "The filler's " + oversized_kernel(board) +
@@ -87,8 +80,11 @@ finding with_trainer(const node& known, const device_state& device, time_point n
     return not_attached(*waiting, device.id);
   }
   const tenant& trainer = *device.busiest;
+  const slot_control& slots = trainer.keeper->slots();
+  const slot_use use = slots.plan().use_at(now);
   const duration lately =
-      std::clamp<duration>(2 * trainer.board->trainer.step_time.get(), 3s, 10min);
+      std::clamp<duration>(2 * trainer.board->trainer.step_time.get(), 3s, 10min) +
+      (use == slot_use::control ? 3 * slots.slot_length() : 0ns);
   for (const tenant* filler : device.fillers) {
     if (now - filler->filled_at >= lately || filler->mode == gate::closed) continue;
     return {"filling", trainer.hello.chosen.rule == policy::coexec
@@ -107,6 +103,9 @@ finding with_trainer(const node& known, const device_state& device, time_point n
     return {"no_filler",
             "The trainer is attached and has bubbles, and no filler has attached. Start one with "
             "'specinf offline -- CMD'."};
+  }
+  if (use == slot_use::control) {
+    return {"held", "Filling pauses in this control slot, against which the slowdown is measured."};
   }
   return {"held", why_held(known, trainer, *device.fillers.front())};
 }
@@ -151,6 +150,11 @@ std::vector<device_id> devices_of(const node& known) {
 }
 
 }  // namespace
+
+std::string text_on(const published<board_text>& slot) {
+  board_text text;
+  return slot.load(text) ? printable(text.view()) : "";
+}
 
 std::vector<device_state> device_states(const node& known, time_point now) {
   std::vector<device_state> states;

@@ -20,6 +20,9 @@ struct device_state {
 /// The trainers' devices, then those that are only claimed, then those that only fillers want.
 [[nodiscard]] std::vector<device_state> device_states(const node& known, time_point now);
 
+/// Safe to print, whatever the board holds.
+[[nodiscard]] std::string text_on(const published<board_text>& slot);
+
 /// What else the user should know about a tenant.
 [[nodiscard]] std::vector<std::string> remarks_on(const tenant& member, time_point now);
 

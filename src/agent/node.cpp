@@ -27,7 +27,9 @@ bool is_sound(const hello_message& hello) {
   const settings& chosen = hello.chosen;
   return hello.part <= role::filler && hello.device.kind <= device_kind::cuda &&
          chosen.rule <= policy::coexec && chosen.max_slowdown >= 0 && chosen.max_slowdown <= 1 &&
-         chosen.tokens.period > 0ns;
+         chosen.tokens.period > 0ns && chosen.control_share <= most_control_share &&
+         (chosen.control_slot == 0ns || (chosen.control_slot >= shortest_control_slot &&
+                                         chosen.control_slot <= longest_control_slot));
 }
 
 /// A filler's board may hold anything.
@@ -37,6 +39,11 @@ duration unreported_charge(const tenant& filler, time_point now) {
   if (filler.board->spoilt(now)) return 0ns;
   return std::clamp<duration>(sane(filler.board->filler.charged.get()) - filler.charged_seen, 0ns,
                               1min);
+}
+
+duration wall_clock_at(time_point time) {
+  return std::chrono::system_clock::now().time_since_epoch() +
+         (time - std::chrono::steady_clock::now());
 }
 
 void follow_activity(tenant& member, time_point now) {
@@ -232,7 +239,13 @@ void node::update_guard(tenant& trainer, time_point now) {
     spent += unreported_charge(filler, now);
     wanted = std::max(wanted, std::min<duration>(filler.board->filler.wanted.get(), 1min));
   }
+  trainer.keeper->set_limit(trainer.limit());
   trainer.keeper->update(now, spent, wanted);
+  const auto in_windows = [this](int socket) {
+    return tenants_.at(socket).mode == gate::by_windows;
+  };
+  trainer.keeper->follow_slots(wall_clock_at(now),
+                               std::ranges::any_of(trainer.fillers, in_windows));
 }
 
 orders node::orders_for(tenant& filler, time_point now) const {
@@ -262,11 +275,7 @@ orders node::orders_for(tenant& filler, time_point now) const {
     const grant terms = trainer.keeper->grant_for(filler.board->filler);
     const bool first = socket == filler.trainers.front();
     if (first || trainer.hello.chosen.rule < next.chosen.rule) next.chosen = trainer.hello.chosen;
-    next.terms = first ? terms
-                       : grant{std::max(terms.price, next.terms.price),
-                               std::min(terms.allowance, next.terms.allowance),
-                               terms.has_surplus && next.terms.has_surplus,
-                               std::min(terms.blocks_limit, next.terms.blocks_limit)};
+    next.terms = first ? terms : stricter(terms, next.terms);
   }
   return next;
 }

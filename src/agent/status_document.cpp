@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "agent/back_offs.hpp"
 #include "agent/device_state.hpp"
 #include "agent/memory_status.hpp"
 #include "agent/recorder_note.hpp"
@@ -29,6 +30,54 @@ json describe(const tenant& member, time_point now) {
   return entry;
 }
 
+/// Those of the last 5 s, in Unix time, so that a program's own timings can be held against them.
+json describe_unfilled(const slot_plan& plan, time_point now) {
+  const duration ahead = std::chrono::system_clock::now().time_since_epoch() -
+                         std::chrono::steady_clock::now().time_since_epoch();
+  const auto in_unix_time = [ahead](time_point at) {
+    return seconds_of(at.time_since_epoch() + ahead);
+  };
+  json slots = json::array();
+  for (time_point at = now - 5s; at < std::min(now, plan.end());) {
+    const auto [from, until] = plan.filled_from(at);
+    if (from > at) {
+      slots.push_back(
+          {{"from_s", in_unix_time(at)}, {"until_s", in_unix_time(std::min(from, now))}});
+    }
+    at = until;
+  }
+  return slots;
+}
+
+json describe_guard(const device_state& device, time_point now) {
+  json entry{{"slowdown", nullptr},        {"slowdown_known_in_s", nullptr},
+             {"measured_s", 0.0},          {"measured_by", nullptr},
+             {"in_control_slot", false},   {"control_share", 0.0},
+             {"control_slot_s", nullptr},  {"filled_share", nullptr},
+             {"back_offs", json::array()}, {"unfilled_slots", json::array()}};
+  if (device.busiest == nullptr) return entry;
+  for (const back_off_report& each : back_offs_of(device)) {
+    entry["back_offs"].push_back({{"reason", each.reason},
+                                  {"detail", each.detail},
+                                  {"active", each.active},
+                                  {"seconds", seconds_of(each.lasted)}});
+  }
+  const slot_control& slots = device.busiest->keeper->slots();
+  if (!slots.enabled()) return entry;
+  if (const auto& seen = slots.measured()) {
+    entry["slowdown"] = {{"estimate", seen->estimate}, {"low", seen->low}, {"high", seen->high}};
+  }
+  if (const auto wait = slots.known_in()) entry["slowdown_known_in_s"] = seconds_of(*wait);
+  entry["measured_s"] = seconds_of(slots.meter().observed());
+  entry["measured_by"] = slots.finds_steps() ? "steps" : "launches";
+  entry["in_control_slot"] = slots.plan().use_at(now) == slot_use::control;
+  entry["control_share"] = slots.control_share();
+  entry["control_slot_s"] = seconds_of(slots.slot_length());
+  entry["filled_share"] = slots.filled_share();
+  entry["unfilled_slots"] = describe_unfilled(slots.plan(), now);
+  return entry;
+}
+
 json describe(const device_state& device, std::span<const holding> memory, time_point now) {
   json entry{{"id", device.id.name()},  {"state", device.state},       {"reason", device.reason},
              {"bubble_share", 0.0},     {"slowdown", nullptr},         {"policy", nullptr},
@@ -43,6 +92,7 @@ json describe(const device_state& device, std::span<const holding> memory, time_
       entry["charged_slowdown"] = trainer.keeper->charged_share();
     }
   }
+  entry.update(describe_guard(device, now));
   entry["memory"] = describe_memory(memory);
   for (const auto* members : {&device.trainers, &device.fillers}) {
     for (const tenant* member : *members) {

@@ -51,6 +51,14 @@ settings settings_from_environment(const sharing_costs& costs) noexcept {
   if (const auto cost = read_number<double>(variable::switch_cost); cost >= 0 && cost <= 1e6) {
     chosen.costs.switch_cost = scaled(1us, *cost);
   }
+  if (const auto share = read_number<double>(variable::control_share);
+      share >= 0 && share <= most_control_share) {
+    chosen.control_share = *share;
+  }
+  if (const auto slot = read_number<std::int64_t>(variable::control_slot);
+      slot >= shortest_control_slot / 1us && slot <= longest_control_slot / 1us) {
+    chosen.control_slot = 1us * *slot;
+  }
   chosen.dry_run = text_of(variable::dry_run) == "1";
   return chosen;
 }

@@ -19,6 +19,8 @@ inline constexpr const char* job = "SPECINF_JOB";  ///< A decimal id of the clai
 inline constexpr const char* policy = "SPECINF_POLICY";
 inline constexpr const char* max_slowdown = "SPECINF_MAX_SLOWDOWN";  ///< A fraction.
 inline constexpr const char* switch_cost = "SPECINF_SWITCH_COST_US";
+inline constexpr const char* control_share = "SPECINF_CONTROL_SHARE";  ///< A fraction.
+inline constexpr const char* control_slot = "SPECINF_CONTROL_SLOT_US";
 inline constexpr const char* dry_run = "SPECINF_DRY_RUN";  ///< "1" keeps all filling off.
 /// The cores to divide among the local ranks, as a `device_id` name.
 inline constexpr const char* pin = "SPECINF_PIN";

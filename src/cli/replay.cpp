@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "cli/command.hpp"
+#include "cli/tenant_options.hpp"
 #include "common/error.hpp"
 #include "common/text.hpp"
 #include "common/units.hpp"
@@ -82,10 +83,8 @@ std::vector<option> job_options(choices& chosen) {
        [&](text value) { add_policies(asked.policies, value); }, true},
       {"--max-slowdown", "SHARE", "The limit on training's slowdown (1%)",
        [&](text value) { asked.max_slowdown = parse_share(value); }},
-      {"--control-share", "0", "Only 0: there are no control slots yet",
-       [](text value) {
-         if (parse_share(value) > 0) throw input_error("there are no control slots yet; use 0");
-       }},
+      control_share_option(asked.control_share, "0"),
+      control_slot_option(asked.control_slot),
       {"--instances", "N", "Copies of the filler on each device, 1 to 4 (1)",
        [&](text value) { asked.instances = parse_integer(value, 1, replay::max_instances); }},
       {"--ranks", "N", "Ranks to simulate, up to 2048 (one for each trace)",

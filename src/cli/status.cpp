@@ -53,6 +53,39 @@ void print_memory(const json& device) {
   }
 }
 
+std::string slowdown_in_words(const json& device) {
+  if (const json& slowdown = device.at("slowdown"); slowdown.is_object()) {
+    return fmt::format("{:.2f}% measured (95% interval {:.2f}% to {:.2f}%)",
+                       100 * slowdown.value("estimate", 0.0), 100 * slowdown.value("low", 0.0),
+                       100 * slowdown.value("high", 0.0));
+  }
+  if (const json& wait = device.at("slowdown_known_in_s"); wait.is_number()) {
+    return "not known yet: in about " + format_duration(scaled(1s, wait.get<double>()));
+  }
+  if (device.at("control_share") == 0) return "not measured, with --control-share 0";
+  return "not known: it takes a filler at work, and a few steps in each control slot";
+}
+
+void print_guard(const json& device) {
+  fmt::print("  slowdown {}; limit {:g}%\n", slowdown_in_words(device),
+             100 * device.value("max_slowdown", 0.0));
+  fmt::print("           {:.2f}% charged for switches and overruns\n",
+             100 * device.value("charged_slowdown", 0.0));
+  if (device.at("control_share") != 0) {
+    fmt::print(
+        "  control  {} of the time, in slots of about {}{}{}\n",
+        format_share(device.value("control_share", 0.0)),
+        format_duration(scaled(1s, device.value("control_slot_s", 0.0))),
+        device.value("in_control_slot", false) ? "; in one now" : "",
+        device.at("measured_by") == "launches" ? "; no steps found, so timing launches" : "");
+  }
+  for (const json& each : device.at("back_offs")) {
+    fmt::print("  back-off {}, {}{} in all\n           {}\n", each.value("reason", ""),
+               each.value("active", false) ? "now, " : "",
+               format_duration(scaled(1s, each.value("seconds", 0.0))), each.value("detail", ""));
+  }
+}
+
 void print_device(const json& device) {
   fmt::print("{}: {}\n  {}\n", device.value("id", ""), in_words(device.value("state", "")),
              device.value("reason", ""));
@@ -60,11 +93,7 @@ void print_device(const json& device) {
     fmt::print("  bubbles  {} of the time; policy {}\n",
                format_share(device.value("bubble_share", 0.0)), device.value("policy", ""));
   }
-  if (device.at("charged_slowdown").is_number()) {
-    fmt::print("  slowdown {:.2f}% charged for switches and overruns (not measured); limit {:g}%\n",
-               100 * device.value("charged_slowdown", 0.0),
-               100 * device.value("max_slowdown", 0.0));
-  }
+  if (device.at("charged_slowdown").is_number()) print_guard(device);
   print_memory(device);
   for (const json& tenant : device.at("tenants")) print_tenant(tenant);
 }

@@ -35,12 +35,6 @@ void check_sharing(const std::string& text) {
   if (text != "timeslice") refuse_choice(text, "timeslice, mps");
 }
 
-void check_control_share(const std::string& text) {
-  if (parse_share(text) != 0) {
-    throw input_error("control slots are not available in this version; use 0");
-  }
-}
-
 }  // namespace
 
 option device_option(std::optional<device_kind>& target) {
@@ -54,6 +48,30 @@ option device_option(std::optional<device_kind>& target) {
           }};
 }
 
+option control_share_option(double& target, const std::string& by_default) {
+  return {"--control-share", "SHARE",
+          "Time in which filling pauses, to measure the slowdown against: auto tapers from 50% to "
+          "10%, and 0 measures nothing (default " +
+              by_default + ")",
+          [&target](const std::string& text) {
+            target = text == "auto" ? settings{}.control_share : parse_share(text);
+            if (target <= most_control_share) return;
+            throw input_error("it must be at most " + format_share(most_control_share));
+          }};
+}
+
+option control_slot_option(duration& target) {
+  return {
+      "--control-slot", "TIME",
+      "The length of a control slot, the same on all nodes (default: about 6 steps, at least 1s)",
+      [&target](const std::string& text) {
+        target = parse_duration(text);
+        if (target >= shortest_control_slot && target <= longest_control_slot) return;
+        throw input_error("it must be from " + format_duration(shortest_control_slot) + " to " +
+                          format_duration(longest_control_slot));
+      }};
+}
+
 std::vector<option> trainer_options(train_options& target) {
   return {
       {"--max-slowdown", "SHARE", "The most that filling may add to the step time (default 1%)",
@@ -65,9 +83,8 @@ std::vector<option> trainer_options(train_options& target) {
       {"--switch-cost", "TIME", "What each filled window costs the trainer (default 100us)",
        [&target](const std::string& text) { target.switch_cost = parse_switch_cost(text); }},
       {"--sharing", "MODE", "How a GPU is shared: only timeslice in this version", check_sharing},
-      {"--control-share", "SHARE", "Time in which filling pauses: only 0 in this version",
-       check_control_share},
-      unavailable("--control-slot", "TIME", "there are no control slots"),
+      control_share_option(target.chosen.control_share, "auto"),
+      control_slot_option(target.chosen.control_slot),
       flag("--dry-run", "Measure the bubbles, and fill nothing", target.chosen.dry_run),
   };
 }

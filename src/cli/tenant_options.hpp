@@ -17,4 +17,7 @@ namespace specinf::cli {
 /// An option that is refused, saying what happens without it.
 [[nodiscard]] option unavailable(std::string name, std::string value, const std::string& instead);
 
+[[nodiscard]] option control_share_option(double& target, const std::string& by_default);
+[[nodiscard]] option control_slot_option(duration& target);
+
 }  // namespace specinf::cli

@@ -10,7 +10,12 @@ add_library(specinf_core STATIC
   monitor.cpp
   overrun_account.cpp
   predictor.cpp
+  site_growth.cpp
   sites.cpp
+  slot_control.cpp
+  slots.cpp
+  slowdown_meter.cpp
+  step_sampler.cpp
   stream_log.cpp
   supply_forecast.cpp
   tgs.cpp

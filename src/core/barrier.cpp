@@ -11,6 +11,8 @@ namespace {
 constexpr duration turn_length = 2ms;
 /// A filler that waits for its turn keeps its place though it wakes this late.
 constexpr duration late_wake_up = 2ms;
+/// A longer launch may cross into a control slot, or it might never find room.
+constexpr duration longest_kept_clear = 250ms;
 constexpr duration longest_backlog = 10s;
 
 }  // namespace
@@ -60,6 +62,12 @@ verdict barrier::ask_predictive(const device_view& device, const launch_request&
     if (busy_until < now + longest_backlog) start = std::max(start, busy_until);
   }
 
+  if (const grant& terms = device.terms;
+      now < terms.fill_from ||
+      start + std::min(request.cost, longest_kept_clear) > terms.fill_until) {
+    return rest(terms, now);
+  }
+
   // A filler that has no work on the device has to be switched to first.
   const bool returns =
       start == now && seats_[0].entered != device.trainers[0]->last_closed.get() + 1;
@@ -98,6 +106,15 @@ verdict barrier::ask_predictive(const device_view& device, const launch_request&
     own_.wanted.set(0ns);
   }
   return {.admitted = true};
+}
+
+verdict barrier::rest(const grant& terms, time_point now) noexcept {
+  const bool rests = now < terms.fill_from;
+  if (rests && own_.resting_until.get() != terms.fill_from) own_.resting_until.set(terms.fill_from);
+  if (account_.awaits_marker()) {
+    return {.retry_at = std::max(own_.busy_until.get(), now + overrun_account::recheck)};
+  }
+  return {.retry_at = rests ? terms.fill_from : never};
 }
 
 verdict barrier::ask_trainer(const device_view& device, std::size_t index, duration cost,

@@ -64,6 +64,8 @@ class barrier {
 
   [[nodiscard]] verdict ask_predictive(const device_view& device, const launch_request& request,
                                        time_point now) noexcept;
+  /// The answer outside the filled slots.
+  [[nodiscard]] verdict rest(const grant& terms, time_point now) noexcept;
   [[nodiscard]] verdict ask_trainer(const device_view& device, std::size_t index, duration cost,
                                     time_point start, time_point now) noexcept;
   [[nodiscard]] bool may_overrun(const device_view& device, const trainer_state& trainer,

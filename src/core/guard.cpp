@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace specinf {
 namespace {
@@ -10,20 +11,33 @@ namespace {
 constexpr double budget_share = 0.8;
 constexpr double highest_price = 200;
 constexpr double lowest_price = 2;
+constexpr double nearly_empty = 0.25;
 
 }  // namespace
 
-guard::guard(const settings& chosen, const trainer_state& trainer, time_point now) noexcept
+guard::guard(const settings& chosen, const trainer_state& trainer, time_point now)
     : trainer_(trainer),
-      // Time passes with the delays in it, and the limit is on the time without.
-      rate_(budget_share * chosen.max_slowdown / (1 + chosen.max_slowdown)),
       started_(now),
       now_(now),
       trainer_charged_(trainer.charged.get()),
-      tgs_(trainer.blocks.get(), now) {}
+      slots_(chosen, trainer, now),
+      tgs_(trainer.blocks.get(), now) {
+  set_limit(chosen.max_slowdown);
+}
+
+void guard::set_limit(double max_slowdown) noexcept {
+  limit_ = max_slowdown;
+  // Time passes with the delays in it, and the limit is on the time without.
+  rate_ = budget_share * max_slowdown / (1 + max_slowdown);
+  slots_.set_limit(max_slowdown);
+}
 
 duration guard::capacity() const noexcept {
   return scaled(std::clamp<duration>(4 * trainer_.step_time.get(), 3s, 10min), rate_);
+}
+
+double guard::fullness() const noexcept {
+  return std::clamp(share_of(balance_, capacity()), 0.0, 1.0);
 }
 
 void guard::update(time_point now, duration spent, duration wanted) noexcept {
@@ -31,18 +45,54 @@ void guard::update(time_point now, duration spent, duration wanted) noexcept {
   spent += trainer_charged - trainer_charged_;
   trainer_charged_ = trainer_charged;
   spent_ += spent;
+  wanted_ = wanted;
+  const duration rested = slots_.plan().rest_until(now);
+  const duration filled = std::max(now - now_ - (rested - std::exchange(rested_, rested)), 0ns);
   // Savings are capped, so that a quiet hour buys no burst; but one long kernel can be saved for.
-  balance_ = std::min(balance_ + scaled(now - now_, rate_) - spent,
-                      std::max(capacity(), scaled(wanted, 1.25)));
+  balance_ = std::min(balance_ + scaled(filled, rate_) - spent,
+                      std::max(capacity(), rate_ > 0 ? scaled(wanted, 1.25) : 0ns));
+  for (back_off_record& each : back_offs_) each.lasted += each.active ? now - now_ : 0ns;
   now_ = now;
   tgs_.observe(trainer_.blocks.get(), now);
 }
 
+void guard::follow_slots(duration wall, bool fillable) {
+  slots_.update(now_, wall, fillable, spent_);
+  const auto note = [&](back_off reason, bool active) {
+    back_offs_[static_cast<std::size_t>(reason)].active = fillable && active;
+  };
+  note(back_off::budget, spent_ > 0ns && fullness() < nearly_empty);
+  note(back_off::long_kernel, wanted_ > 0ns);
+  if (const std::uint64_t total = trainer_.withheld.get();
+      std::exchange(withheld_, total) != total) {
+    withholds_until_ = now_ + std::clamp<duration>(2 * trainer_.step_time.get(), 1s, 10min);
+  }
+  const bool in_bubbles = slots_.meter().bubbles_grew();
+  note(back_off::slowed_communication, withholds_sites() || (slots_.backs_off() && in_bubbles));
+  note(back_off::slowed_compute, slots_.backs_off() && !in_bubbles);
+}
+
 grant guard::grant_for(const filler_state& filler) const noexcept {
-  const double fullness = std::clamp(share_of(balance_, capacity()), 0.0, 1.0);
-  return {highest_price * std::pow(lowest_price / highest_price, fullness),
-          std::clamp(filler.charged.get(), 0ns, never.time_since_epoch()) + balance_,
-          fullness > 0.75, tgs_.limit()};
+  const auto [from, until] = slots_.plan().filled_from(now_);
+  return {.price = highest_price * std::pow(lowest_price / highest_price, fullness()),
+          .allowance = std::clamp(filler.charged.get(), 0ns, never.time_since_epoch()) + balance_,
+          .has_surplus = fullness() > 0.75,
+          .blocks_limit = tgs_.limit(),
+          .fill_from = from,
+          .fill_until = until,
+          .slots = slots_.rule(),
+          .proven_safe = slots_.measured() && slots_.measured()->high < limit_};
+}
+
+grant stricter(const grant& one, const grant& other) noexcept {
+  return {.price = std::max(one.price, other.price),
+          .allowance = std::min(one.allowance, other.allowance),
+          .has_surplus = one.has_surplus && other.has_surplus,
+          .blocks_limit = std::min(one.blocks_limit, other.blocks_limit),
+          .fill_from = std::max(one.fill_from, other.fill_from),
+          .fill_until = std::min(one.fill_until, other.fill_until),
+          .slots = one.slots.unfilled_share >= other.slots.unfilled_share ? one.slots : other.slots,
+          .proven_safe = one.proven_safe && other.proven_safe};
 }
 
 }  // namespace specinf

@@ -77,7 +77,11 @@ monitor::activity monitor::survey(time_point now) noexcept {
     last_change_ = now;
     state_.launches.set(launches);
     state_.blocks.set(blocks);
-    state_.steps.set(busiest->steps_.get());
+    if (step_mark mark;
+        busiest->steps_.get() != state_.steps.get() && busiest->last_step_.load(mark)) {
+      state_.last_step.store(mark);
+      state_.steps.set(mark.count);
+    }
     state_.step_time.set(busiest->step_time_.get());
     if (busiest_.load() != busiest) busiest_.store(busiest);
   }

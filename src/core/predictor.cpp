@@ -37,7 +37,10 @@ void predictor::forecast(site where, wait_kind kind, window& opening) noexcept {
   opening.reaction = ends_unseen ? costs_.blind_spot + notice : 0ns;
   opening.probed = probed_;
   opening.reach = opening.quota = never.time_since_epoch();
-  if (!probed_) return;
+  if (!probed_) {
+    if (exact_->growth.withholds_next()) opening.reach = 0ns;
+    return;
+  }
 
   const duration slice = costs_.blind_spot;
   const duration usual = &source == exact_ ? opening.lengths[opening.count / 2] : 0ns;
@@ -63,7 +66,12 @@ duration predictor::learn(time_point end, wait_kind ended_as, const filling& fil
   if (unseen && fillers.until > opened_ && fillers.until + costs_.switch_cost >= end) {
     hidden = std::min(costs_.blind_spot, filled_for) / 2;
   }
-  const duration length = seen_length - hidden;
+  duration grown = 0ns;
+  if (!probed_) {
+    exact_->growth.learn(seen_length, filled_for, fillers.resting_until >= end);
+    if (filled_for > 0ns) grown = std::min(exact_->growth.sure(), filled_for);
+  }
+  const duration length = seen_length - std::max(hidden, grown);
   for (history* each : {exact_, pooled_}) {
     each->add(length);
     each->ends_unseen = unseen;

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "core/settings.hpp"
+#include "core/site_growth.hpp"
 #include "core/sites.hpp"
 #include "core/tenant_state.hpp"
 #include "core/transfer_probe.hpp"
@@ -37,6 +38,7 @@ class predictor {
     duration next_after{};  ///< A low estimate of the time from its end to the next window.
     bool ends_unseen = false;
     transfer_probe transfer;
+    site_growth growth;  ///< Where `transfer` is not used.
 
     void add(duration length) noexcept { lengths[total++ % lengths.size()] = length; }
   };

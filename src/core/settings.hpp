@@ -59,6 +59,10 @@ struct token_settings {
   double high_limit = 131072;
 };
 
+inline constexpr double most_control_share = 0.9;
+inline constexpr duration shortest_control_slot = 500ms;
+inline constexpr duration longest_control_slot = 1h;
+
 struct settings {
   policy rule = policy::predictive;
   std::uint32_t ranks = 1;  ///< Of the whole job. A delay on any of them delays all.
@@ -66,6 +70,9 @@ struct settings {
   sharing_costs costs = time_slicing();
   token_settings tokens{};
   bool dry_run = false;  ///< Bubbles are measured, and never filled.
+  /// Of the time, for control slots. Negative lets it taper, and zero leaves only the fast signal.
+  double control_share = -1;
+  duration control_slot{};  ///< Zero lets it follow the step time.
 };
 
 }  // namespace specinf

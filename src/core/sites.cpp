@@ -74,6 +74,7 @@ void site_tracker::find_step(const entry& seen, std::uint32_t period, time_point
     anchor_steps_ = anchor_misses_ = 0;
     step_time_ = 0ns;
   }
+  anchor_launches_ += launches_ - anchor_seen_at_;
   anchor_seen_at_ = launches_;
   anchor_time_ = now;
   ++steps_;

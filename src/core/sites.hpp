@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/time.hpp"
+#include "core/tenant_state.hpp"
 
 namespace specinf {
 
@@ -38,6 +38,9 @@ class site_tracker {
   [[nodiscard]] site current() const noexcept { return current_; }
   [[nodiscard]] std::uint64_t steps() const noexcept { return steps_; }
   [[nodiscard]] duration step_time() const noexcept { return step_time_; }
+  [[nodiscard]] step_mark last_step() const noexcept {
+    return {steps_, anchor_launches_, anchor_time_};
+  }
 
  private:
   struct entry {
@@ -65,6 +68,7 @@ class site_tracker {
   std::uint32_t anchor_seen_at_ = 0;
   std::uint32_t anchor_steps_ = 0;
   std::uint32_t anchor_misses_ = 0;
+  std::uint64_t anchor_launches_ = 0;  ///< As `anchor_seen_at_`, but it does not wrap.
   time_point anchor_time_{};
   std::uint64_t steps_ = 0;
   duration step_time_{};

@@ -61,6 +61,7 @@ stream_log::marker_number stream_log::before(const stream_work& work, time_point
     last_compute_.set(queued_.get());
     if (was_drained_) device_.interrupt(work.kind, now);
     silence_expected_ = sites_.launched(work.name, now);
+    if (sites_.steps() != steps_.get()) last_step_.store(sites_.last_step());
     steps_.set(sites_.steps());
     step_time_.set(sites_.step_time());
     stand_at(sites_.current());

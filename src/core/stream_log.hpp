@@ -93,6 +93,7 @@ class stream_log {
   shared<std::uint64_t> queued_, last_compute_, pattern_, site_id_;
   shared<std::uint64_t> launches_, blocks_, steps_;
   shared<duration> step_time_;
+  published<step_mark> last_step_;
   std::atomic<std::uint64_t> proved_{0};
 
   alignas(64) shared<std::uint32_t> consumed_;

@@ -31,6 +31,13 @@ struct window {
   std::array<duration, forecast_samples> lengths{};  ///< The site's recent lengths, ascending.
 };
 
+/// The start of a step, on the trainer's host.
+struct step_mark {
+  std::uint64_t count = 0;
+  std::uint64_t launches = 0;  ///< On the same stream, before it.
+  time_point at{};
+};
+
 struct trainer_state {
   /// Raised by any of the trainer's threads to close the window at once.
   alignas(64) std::atomic<std::uint32_t> epoch{0};
@@ -47,7 +54,9 @@ struct trainer_state {
   shared<std::uint64_t> blocks;
   shared<std::uint64_t> steps;
   shared<duration> step_time;  ///< Zero until steps are found.
+  published<step_mark> last_step;
   shared<std::uint64_t> bubbles;
+  shared<std::uint64_t> withheld;   ///< Windows at sites that grow when filled.
   shared<duration> bubble_time;     ///< Of the bubbles that have ended.
   shared<time_point> bubble_since;  ///< Zero while computing.
   shared<duration> charged;         ///< Delays that only the trainer can see.
@@ -58,6 +67,7 @@ struct filler_state {
   alignas(64) shared<time_point> busy_until;  ///< When its work in flight ends, or ended.
   shared<time_point> entered;                 ///< The opening of the last window that it used.
   shared<time_point> contending_until;        ///< It waits only for its turn until then.
+  shared<time_point> resting_until;           ///< All nodes' fillers pause until then.
   shared<double> price;                       ///< That it was granted when it last wanted a window.
   shared<duration> held_cost;                 ///< Of the last launch that had to wait for a window.
   shared<duration> turn;                      ///< Its place in the fair share: the lowest is next.
@@ -75,13 +85,23 @@ struct filling {
   time_point until{};          ///< The latest `busy_until`.
   double price = 0;            ///< The highest.
   duration smallest_launch{};  ///< Of those that were held.
+  time_point resting_until{};  ///< The latest. A window that ends before it has a clean length.
 
   void add(const filler_state& filler) noexcept {
+    resting_until = std::max(resting_until, filler.resting_until.get());
     until = std::max(until, std::min(filler.busy_until.get(), never));
     const duration cost = std::min<duration>(filler.held_cost.get(), 1h);
     if (cost > 0ns && (smallest_launch == 0ns || cost < smallest_launch)) smallest_launch = cost;
     if (const double its = filler.price.get(); its > price && its < 1e6) price = its;
   }
+};
+
+/// How time is cut into slots, and how many of them are left unfilled. See `slot_at`.
+struct slot_rule {
+  duration wall_ahead{};  ///< The wall clock's reading, less the steady clock's.
+  duration length = 1s;
+  bool exact = false;
+  double unfilled_share = 0;
 };
 
 /// The guard's terms for one filler.
@@ -91,6 +111,10 @@ struct grant {
   duration allowance{};           ///< The filler enters no window once it is `charged` this much.
   bool has_surplus = false;       ///< Nothing else needs the budget, so a long kernel may have it.
   std::int64_t blocks_limit = 0;  ///< For `tgs`.
+  /// The stretch of filled slots that is under way, or the next.
+  time_point fill_from{}, fill_until = never;
+  slot_rule slots{};
+  bool proven_safe = false;  ///< The measured interval lies under the limit.
 };
 
 }  // namespace specinf

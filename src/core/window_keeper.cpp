@@ -18,6 +18,7 @@ void window_keeper::open(site where, wait_kind kind, time_point now, std::uint32
   ++window_.number;
   window_.opened = now;
   predictor_.forecast(where, kind, window_);
+  if (!window_.probed && window_.reach == 0ns) state_.withheld.add(1);
   open_ = true;
   renew(epoch);
 }

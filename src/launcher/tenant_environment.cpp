@@ -133,7 +133,7 @@ environment_changes without_specinf() {
   for (const char* name :
        {variable::role, variable::device, variable::job, variable::policy, variable::max_slowdown,
         variable::switch_cost, variable::dry_run, variable::pin, variable::standalone,
-        variable::online, variable::memory}) {
+        variable::online, variable::memory, variable::control_share, variable::control_slot}) {
     if (std::getenv(name) != nullptr) changes[name] = std::nullopt;
   }
   for (const search_path& path : {preloads, library_path, python_path}) {
@@ -147,6 +147,12 @@ environment_changes trainer_environment(const tenancy& where, const train_option
   environment_changes changes = tenant_environment(where, "trainer", options.pin);
   changes[variable::policy] = name_of(options.chosen.rule);
   changes[variable::max_slowdown] = shortest_text(options.chosen.max_slowdown);
+  if (options.chosen.control_share >= 0) {
+    changes[variable::control_share] = shortest_text(options.chosen.control_share);
+  }
+  if (options.chosen.control_slot > 0ns) {
+    changes[variable::control_slot] = std::to_string(options.chosen.control_slot / 1us);
+  }
   if (options.chosen.dry_run) changes[variable::dry_run] = "1";
   if (options.switch_cost) {
     changes[variable::switch_cost] =

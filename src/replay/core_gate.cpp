@@ -78,6 +78,10 @@ class core_gate final : public gate {
   explicit core_gate(const gate_site& site)
       : chosen_(settings_for(site)),
         wake_up_(site.job.constants.wake_up),
+        // Each seed starts on another day, and the nodes' clocks differ a little.
+        wall_ahead_(
+            scaled(24h * 3650, chance(site.job.constants.seed + 4, 0)) +
+            scaled(step_sampler::clock_tolerance, chance(site.job.constants.seed + 5, site.rank))),
         trainer_(site, chosen_),
         guard_(chosen_, trainer_.state(), core_time({})),
         // The agents of different nodes do not tick together.
@@ -123,6 +127,7 @@ class core_gate final : public gate {
   [[nodiscard]] readings read() const override {
     readings all = trainer_.read();
     all.charged += charged();
+    all.measured = guard_.slots().measured();
     all.warming_up = chosen_.rule == policy::tgs && !guard_.tgs().warmed_up();
     return all;
   }
@@ -141,6 +146,7 @@ class core_gate final : public gate {
     duration wanted{};
     for (const auto& own : fillers_) wanted = std::max(wanted, own->state.wanted.get());
     guard_.update(core_time(now), charged() - reported_, wanted);
+    guard_.follow_slots(wall_ahead_ + core_time(now).time_since_epoch(), !fillers_.empty());
     reported_ = charged();
     for (const auto& own : fillers_) own->terms = guard_.grant_for(own->state);
     next_update_ += guard::period;
@@ -148,6 +154,7 @@ class core_gate final : public gate {
 
   settings chosen_;
   duration wake_up_;
+  duration wall_ahead_;
   watched_trainer trainer_;
   std::array<const trainer_state*, 1> trainers_{&trainer_.state()};
   guard guard_;

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
+#include "core/slowdown_meter.hpp"
 #include "replay/device.hpp"
 #include "replay/scenario.hpp"
 
@@ -43,6 +45,7 @@ class gate {
     nanos bubbles_seen{};
     std::uint64_t markers = 0;
     std::uint64_t polls = 0;
+    std::optional<measured_slowdown> measured{};
   };
   [[nodiscard]] virtual readings read() const { return {}; }
   /// What a gateway would read from the boards. Null for a gate that has none.

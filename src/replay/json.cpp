@@ -65,6 +65,11 @@ json result_json(const outcome& result) {
   }
   switch (result.rule.which) {
     case strategy::predictive:
+      entry["measured_slowdown"] = nullptr;
+      if (const auto& seen = result.measured) {
+        entry["measured_slowdown"] = {
+            {"estimate", seen->estimate}, {"low", seen->low}, {"high", seen->high}};
+      }
       entry["charged_share"] = result.charged_share;
       entry["seen_bubble_share"] = result.seen_bubble_share;
       entry["markers_per_step"] = result.markers_per_step;
@@ -112,6 +117,7 @@ std::string json_of(const study& done) {
       {"ranks", job.ranks},
       {"instances", job.instances},
       {"max_slowdown", job.max_slowdown},
+      {"control_share", job.control_share < 0 ? json("auto") : json(job.control_share)},
       {"step_ms", job.training.front().mean_step / 1ms},
       {"unexplained_wait_share", job.training.front().unexplained_share},
       {"seed", constants.seed},

@@ -40,6 +40,11 @@ std::vector<std::string> verdict_on(const study& done) {
   if (first.slowdown > done.job.max_slowdown) {
     lines.push_back("That is over the limit of " + format_share(done.job.max_slowdown) + ".");
   }
+  if (const auto& seen = first.measured) {
+    lines.push_back(fmt::format("Its guard measured {} (95% interval {} to {}), warm-up included.",
+                                precise_share(seen->estimate), precise_share(seen->low),
+                                precise_share(seen->high)));
+  }
   lines.push_back(
       fmt::format("Bubbles take {} of the training's time.", format_share(first.bubble_share)));
   if (!done.job.filler) {

@@ -177,6 +177,7 @@ outcome run_as_set_up(const scenario& job, const plan& rule, const run_options& 
   const nanos device_time = result.elapsed * count;
   if (job.filler)
     result.offline_share = (end.served - start.served) / job.filler->duty() / device_time;
+  result.measured = ranks.first().read().measured;
   result.charged_share = (end.charged - start.charged) / (undelayed * count);
   result.seen_bubble_share = (end.bubbles_seen - start.bubbles_seen) / device_time;
   result.markers_per_step =

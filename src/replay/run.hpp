@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+
+#include "core/slowdown_meter.hpp"
 #include "replay/recording.hpp"
 #include "replay/scenario.hpp"
 
@@ -23,6 +26,7 @@ struct outcome {
   bool warmed_up = true;
 
   // From the production core, where the policy uses it.
+  std::optional<measured_slowdown> measured{};  ///< By the first rank's guard, warm-up included.
   double charged_share = 0;
   double seen_bubble_share = 0;
   double markers_per_step = 0;

@@ -123,6 +123,8 @@ study carry_out(const request& asked) {
   job.ranks = asked.ranks.value_or(std::min(inputs.size(), most_ranks));
   job.instances = asked.instances;
   job.max_slowdown = asked.max_slowdown;
+  job.control_share = asked.control_share;
+  job.control_slot = asked.control_slot;
   set_length(job, asked);
 
   const std::uint64_t recorded_steps =

@@ -15,6 +15,8 @@ struct request {
   std::vector<strategy> policies;
   model constants;
   double max_slowdown = 0.01;
+  double control_share = 0;  ///< As in `settings`, as is the next.
+  duration control_slot{};
   std::size_t instances = 1;
   std::optional<std::size_t> ranks;
   std::optional<std::uint64_t> steps;

@@ -14,6 +14,8 @@ settings settings_for(const gate_site& site) {
                    ? overlapping(constants.interference)
                    : time_slicing(constants.switch_cost, constants.slice),
       .tokens = site.rule.tokens,
+      .control_share = site.job.control_share,
+      .control_slot = site.job.control_slot,
   };
 }
 

@@ -9,7 +9,7 @@ from cuda_harness import Gpus
 from harness import BUILD, PROGRAMS, ROOT, wait_until
 
 SHIM = BUILD / "lib" / "specinf" / "libspecinf_cuda.so"
-TRAINER = ("train", "--device", "cuda")
+TRAINER = ("train", "--device", "cuda", "--control-share", "0")
 FILLER = ("offline", "--device", "cuda")
 STANDALONE = (*FILLER, "--standalone")
 # The test driver's faults, and what the library says of each.

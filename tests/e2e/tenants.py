@@ -29,7 +29,7 @@ def use_gpus(node, **settings):
 
 
 def start_gpu_trainer(node, mode="bubbles", **options):
-    train = ("train", "--device", "cuda", "--max-slowdown", "20%", "--")
+    train = ("train", "--device", "cuda", "--max-slowdown", "20%", "--control-share", "0", "--")
     return node.start(*train, CUDA_TENANT, mode, **options)
 
 

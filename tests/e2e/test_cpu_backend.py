@@ -24,7 +24,17 @@ FILL = ("offline", "--device", "cpu", "--gate-only")
 
 
 def start_trainer(node, scene, *flags, **options):
-    train = ("train", "--device", "cpu", "--max-slowdown", "20%", *flags, "--")
+    train = (
+        "train",
+        "--device",
+        "cpu",
+        "--max-slowdown",
+        "20%",
+        "--control-share",
+        "0",
+        *flags,
+        "--",
+    )
     return node.start(*train, *SCENE, scene, stdin=subprocess.PIPE, **options)
 
 

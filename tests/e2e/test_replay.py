@@ -170,7 +170,7 @@ def test_the_page_holds_each_policy_and_no_markup_from_the_trace(tmp_path):
     ("options", "message"),
     [
         (["--online", "model.json"], "--arrivals"),
-        (["--control-share", "10%"], "use 0"),
+        (["--control-share", "95%"], "at most 90"),
         (["--policy", "predictive,best"], "'best' is not one of predictive"),
         (["--policy", "predictive,"], "'' is not one of"),
         (["--sharing", "mig"], "timeslice, mps"),

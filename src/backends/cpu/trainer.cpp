@@ -48,6 +48,7 @@ void trainer::begin(std::string_view name) noexcept {
     resting_ = false;
     rests_ = 0;
     sites_.launched(hash_of(name), now);
+    if (sites_.steps() != state_.steps.get()) state_.last_step.store(sites_.last_step());
     state_.steps.set(sites_.steps());
     state_.step_time.set(sites_.step_time());
   } else {

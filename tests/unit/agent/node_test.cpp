@@ -30,7 +30,8 @@ class agent : public testing::Test {
     added.refusal = known.attach(ends[0], hello, std::move(file), now);
     return added;
   }
-  member& trainer(const std::string& list, std::uint64_t job = 0, const settings& chosen = {}) {
+  member& trainer(const std::string& list, std::uint64_t job = 0,
+                  const settings& chosen = {.control_share = 0}) {
     return join({.part = role::trainer, .job = job, .device = cores(list), .chosen = chosen});
   }
   member& filler(const std::string& list, bool standalone = false) {

@@ -160,7 +160,7 @@ TEST_F(folder, agent_explains_another_version_and_outlives_garbage_and_silence) 
 TEST_F(folder, filler_is_held_with_no_agent_and_runs_in_a_window_once_one_comes) {
   const descriptor held = claim_core();
   ::setenv(variable::job, "1", 1);
-  trainer_end* const host = trainer_end::attach(core, {.max_slowdown = 0.5});
+  trainer_end* const host = trainer_end::attach(core, {.max_slowdown = 0.5, .control_share = 0});
   filler_end* const guest = filler_end::attach(core);
   ASSERT_TRUE(host != nullptr && guest != nullptr);
   const auto launch = [guest] {

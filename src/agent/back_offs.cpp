@@ -1,0 +1,72 @@
+#include "agent/back_offs.hpp"
+
+#include <algorithm>
+
+#include "common/text.hpp"
+#include "common/units.hpp"
+
+namespace specinf {
+namespace {
+
+std::string long_kernel(const device_state& device) {
+  const auto earlier = [](const tenant* one, const tenant* other) {
+    return one->board->oversized_at.get() < other->board->oversized_at.get();
+  };
+  const auto latest = std::max_element(device.fillers.begin(), device.fillers.end(), earlier);
+  const bool named =
+      latest != device.fillers.end() && (*latest)->board->oversized_at.get() > time_point{};
+  return (named ? "The filler's " + oversized_kernel(*(*latest)->board)
+                : "A filler's kernel fitted no window") +
+         ". Use smaller batches, or raise --max-slowdown.";
+}
+
+std::string measured(const slot_control& slots, bool active, std::string_view where) {
+  if (!active) return "Steps were slower in filled slots, mostly in " + std::string{where} + ".";
+  const double cost = std::clamp(slots.meter().cost().value, 0.0, 0.99);
+  return "Steps are " + format_share(cost / (1 - cost)) + " slower in filled slots, mostly in " +
+         std::string{where} + ". To keep the limit, " + format_share(slots.filled_share()) +
+         " of the time is filled.";
+}
+
+std::string detail_of(back_off reason, bool active, const device_state& device) {
+  const slot_control& slots = device.busiest->keeper->slots();
+  switch (reason) {
+    case back_off::budget:
+      return "Switches and overruns use up the slowdown budget, so only the bubbles that give most "
+             "for their cost are filled; see --max-slowdown.";
+    case back_off::long_kernel:
+      return long_kernel(device);
+    case back_off::slowed_communication:
+      if (!active || !slots.backs_off() || !slots.meter().bubbles_grew()) {
+        return "Some of the trainer's waits grow when they are filled: its transfers need the "
+               "device, or a peer is delayed. Such waits are filled less, or not at all.";
+      }
+      return measured(slots, active,
+                      "the trainer's waits: its transfers need the device, or a peer is delayed");
+    default:
+      return measured(slots, active,
+                      "the trainer's compute: overruns, or shared caches, power or host cores");
+  }
+}
+
+}  // namespace
+
+std::string oversized_kernel(const tenant_board& board) {
+  return "'" + text_on(board.oversized_kernel) + "' takes " +
+         format_duration(board.oversized_cost.get()) +
+         " and fits no window, so it runs only as the slowdown limit pays for it";
+}
+
+std::vector<back_off_report> back_offs_of(const device_state& device) {
+  std::vector<back_off_report> reports;
+  if (device.busiest->hello.chosen.rule != policy::predictive) return reports;
+  for (std::size_t i = 0; i < back_off_names.size(); ++i) {
+    const auto reason = static_cast<back_off>(i);
+    const auto [active, lasted] = device.busiest->keeper->record_of(reason);
+    if (!active && lasted == 0ns) continue;
+    reports.push_back({back_off_names[i], detail_of(reason, active, device), active, lasted});
+  }
+  return reports;
+}
+
+}  // namespace specinf

@@ -1,11 +1,14 @@
 #include "agent/client.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include <algorithm>
 #include <csignal>
 #include <stdexcept>
+#include <utility>
 
 #include "agent/command_wire.hpp"
 #include "agent/folder_lock.hpp"
@@ -16,15 +19,14 @@ namespace specinf {
 namespace {
 
 constexpr duration start_timeout = 5s;
+constexpr duration busy_timeout = 30s;
 constexpr duration answer_timeout = 1s;
+constexpr duration report_timeout = 200ms;
 
 /// Nothing if the agent is silent. Throws if it refuses.
-template <typename reply, typename request>
-std::optional<reply> exchange(int socket, const request& asked, duration timeout, parcel& got,
-                              std::span<const int> files = {}) {
-  // A refusal may have come already.
-  const bool sent = send_message(socket, asked, files);
-  if (!await_readable(socket, sent ? timeout : 0ms) || receive(socket, got) != receipt::message) {
+template <typename reply>
+std::optional<reply> await_reply(int socket, duration timeout, parcel& got) {
+  if (!await_readable(socket, timeout) || receive(socket, got) != receipt::message) {
     return std::nullopt;
   }
   if (refusal_message refusal; got.holds(refusal)) {
@@ -32,6 +34,33 @@ std::optional<reply> exchange(int socket, const request& asked, duration timeout
   }
   reply answer;
   return got.holds(answer) ? std::optional{answer} : std::nullopt;
+}
+
+template <typename reply, typename request>
+std::optional<reply> exchange(int socket, const request& asked, duration timeout, parcel& got,
+                              std::span<const int> files = {}) {
+  // A refusal may have come already.
+  return await_reply<reply>(socket, send_message(socket, asked, files) ? timeout : 0ms, got);
+}
+
+file_identity listener_in(const std::filesystem::path& folder) {
+  return identity_of((folder / socket_name).c_str());
+}
+
+/// Asking a busy agent again would only add to its work. So this waits while the agent shows
+/// that it runs, and puts the deadline off meanwhile, up to `latest`.
+bool greet(const std::filesystem::path& folder, std::span<const int> files, time_point& deadline,
+           time_point latest) {
+  const file_identity listener = listener_in(folder);
+  const descriptor socket = connect_to_agent(folder.c_str());
+  if (send_message(socket.get(), greeting_message{}, files)) {
+    while (!await_readable(socket.get(), answer_timeout) && clock_now() < latest &&
+           folder_lock::is_tended(folder) && listener == listener_in(folder)) {
+      deadline = std::min(clock_now() + start_timeout, latest);
+    }
+  }
+  parcel got;
+  return await_reply<greeting_message>(socket.get(), 0ms, got).has_value();
 }
 
 [[noreturn]] void become_agent(const std::filesystem::path& program,
@@ -94,22 +123,25 @@ void ensure_agent(const std::filesystem::path& folder, int own_claim) {
       ::open(("/proc/self/fd/" + std::to_string(own_claim)).c_str(), O_RDONLY | O_CLOEXEC)};
   const std::vector<int> files(claim_file ? 1 : 0, claim_file.get());
   const time_point began = clock_now();
+  time_point deadline = began + start_timeout;
   time_point next_spawn{};
-  parcel got;
-  while (!exchange<greeting_message>(connect_to_agent(folder.c_str()).get(), greeting_message{},
-                                     answer_timeout, got, files)) {
+  const descriptor turn{::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+  while (!greet(folder, files, deadline, began + busy_timeout)) {
     const time_point now = clock_now();
-    if (now - began > start_timeout) {
+    if (now > deadline) {
       folder_lock::require_room(folder);
       throw std::runtime_error("no agent answers in " + printable(folder.string()) +
                                "; set SPECINF_DIR to another local folder, without the sticky bit");
     }
-    if (now - began >= answer_timeout) folder_lock::break_if_stalled(folder);
-    if (now >= next_spawn) {
+    const duration waited = now - began;
+    if (waited >= answer_timeout) folder_lock::break_if_stalled(folder);
+    // Of a crowd, only one starts an agent, unless that one seems to be stuck.
+    if (now >= next_spawn && (::flock(turn.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK ||
+                              waited > start_timeout / 2)) {
       spawn_agent(folder);
-      next_spawn = now + 300ms;
+      next_spawn = clock_now() + 300ms;
     }
-    sleep_for(5ms);
+    sleep_for(std::clamp<duration>(waited / 4, 5ms, 100ms));
   }
 }
 
@@ -121,7 +153,13 @@ void job_report::count_eviction(const device_id& device) {
 
 std::optional<job_answer> job_link::report(const job_report& job) {
   descriptor socket = std::move(socket_);
-  if (!socket) socket = connect_to_agent(folder_.c_str());
+  // A busy agent is not asked twice. One that has been replaced is not waited for.
+  if (overdue_ && listener_ != listener_in(folder_)) socket = {};
+  const bool asked_before = std::exchange(overdue_, false) && socket;
+  if (!socket) {
+    listener_ = listener_in(folder_);
+    socket = connect_to_agent(folder_.c_str());
+  }
   job_report_message asked{.job = job.job,
                            .pid = ::getpid(),
                            .started = job.started,
@@ -138,9 +176,12 @@ std::optional<job_answer> job_link::report(const job_report& job) {
     if (::fstat(file.get(), &status) == 0 && status.st_nlink == 0) removed.push_back(file.get());
   }
   parcel got;
-  const auto answer = exchange<job_answer_message>(socket.get(), asked, 200ms, got, removed);
+  const bool sent = asked_before || send_message(socket.get(), asked, removed);
+  overdue_ = sent && !await_readable(socket.get(), report_timeout);
+  const auto answer =
+      overdue_ ? std::nullopt : await_reply<job_answer_message>(socket.get(), 0ms, got);
+  if (answer || overdue_) socket_ = std::move(socket);
   if (!answer) return std::nullopt;
-  socket_ = std::move(socket);
   claims_.clear();
   std::move(got.files.begin(), got.files.begin() + got.file_count, std::back_inserter(claims_));
   return job_answer{

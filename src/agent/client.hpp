@@ -11,6 +11,7 @@
 #include "agent/eviction_count.hpp"
 #include "board/descriptor.hpp"
 #include "board/device_id.hpp"
+#include "board/wire.hpp"
 
 namespace specinf {
 
@@ -60,11 +61,14 @@ class job_link {
   explicit job_link(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
   /// Connects if need be. Nothing if no agent answers within 200 ms: call `ensure_agent` then.
+  /// An answer that comes late is the result of a later call, which sends nothing itself.
   [[nodiscard]] std::optional<job_answer> report(const job_report& job);
 
  private:
   std::filesystem::path folder_;
   descriptor socket_;
+  file_identity listener_;
+  bool overdue_ = false;            ///< The last report has not been answered yet.
   std::vector<descriptor> claims_;  ///< Kept for the next agent.
 };
 

@@ -2,6 +2,7 @@
 
 #include <sys/file.h>
 
+#include <optional>
 #include <system_error>
 
 #include "agent/folder.hpp"
@@ -15,6 +16,13 @@ namespace fs = std::filesystem;
 constexpr const char* lock_name = "agent.lock";
 /// Longer than a filler's orders last, so that no filler still follows the old agent's.
 constexpr duration stalled_after = 2s;
+
+std::optional<duration> age_of_lock(const fs::path& folder) {
+  std::error_code error;
+  const fs::file_time_type touched = fs::last_write_time(folder / lock_name, error);
+  if (error) return std::nullopt;
+  return std::chrono::abs(fs::file_time_type::clock::now() - touched);
+}
 
 }  // namespace
 
@@ -74,12 +82,13 @@ void folder_lock::give_up() {
   }
 }
 
+bool folder_lock::is_tended(const fs::path& folder) {
+  const std::optional<duration> age = age_of_lock(folder);
+  return age && *age <= stalled_after;
+}
+
 void folder_lock::break_if_stalled(const fs::path& folder) {
-  std::error_code error;
-  const fs::file_time_type touched = fs::last_write_time(folder / lock_name, error);
-  if (!error && std::chrono::abs(fs::file_time_type::clock::now() - touched) > stalled_after) {
-    fs::remove(folder / lock_name, error);
-  }
+  if (age_of_lock(folder) > stalled_after) ::unlink((folder / lock_name).c_str());
 }
 
 void folder_lock::require_room(const fs::path& folder) {

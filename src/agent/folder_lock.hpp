@@ -23,6 +23,8 @@ class folder_lock {
   void give_up();
   [[nodiscard]] int listener() const noexcept { return listener_.get(); }
 
+  /// Whether an agent has lately shown that it runs.
+  [[nodiscard]] static bool is_tended(const std::filesystem::path& folder);
   /// Removes the lock of an agent that has been standing still, so that another can start. Nobody
   /// signals that agent: it leaves when it next runs.
   static void break_if_stalled(const std::filesystem::path& folder);

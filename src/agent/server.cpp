@@ -5,6 +5,8 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 
+#include <utility>
+
 #include "agent/folder_lock.hpp"
 #include "agent/node.hpp"
 #include "agent/status_document.hpp"
@@ -18,6 +20,7 @@ constexpr duration linger = 700ms;
 /// For a new connection to say what it is.
 constexpr duration greeting_timeout = 5s;
 constexpr std::size_t most_connections = 2 * node::most_tenants;
+constexpr int accepted_at_once = 128;
 
 class server {
  public:
@@ -89,7 +92,7 @@ class server {
     const time_point now = clock_now();
     for (const pollfd& each : watched) {
       if (each.fd == lock_.listener()) {
-        if (each.revents != 0) accept(now);
+        for (int left = each.revents != 0 ? accepted_at_once : 0; left > 0 && accept(now);) --left;
       } else if (const auto found = connections_.find(each.fd);
                  found != connections_.end() &&
                  (each.revents != 0 ? !answer(each.fd, now) : now > found->second.deadline)) {
@@ -97,19 +100,32 @@ class server {
       }
     }
     parcel_.files = {};
+    answer_greetings();
   }
 
-  void accept(time_point now) {
+  /// `train` greets right after it has claimed, so its claim holds before its command starts.
+  /// One update serves a whole crowd.
+  void answer_greetings() {
+    if (greeters_.empty()) return;
+    update(clock_now());
+    for (const int socket : std::exchange(greeters_, {})) {
+      if (connections_.contains(socket)) (void)send_message(socket, greeting_message{});
+    }
+  }
+
+  /// False if nobody was waiting.
+  bool accept(time_point now) {
     descriptor socket{::accept4(lock_.listener(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)};
     accepting_ = socket || errno == EAGAIN;  // Out of descriptors: wait a turn rather than spin.
-    if (!socket) return;
+    if (!socket) return false;
     if (connections_.size() >= most_connections) {
       refuse(socket.get(), "the agent already has its limit of " +
                                std::to_string(most_connections) + " connections");
-      return;
+      return true;
     }
     const int number = socket.get();
     connections_.emplace(number, connection{std::move(socket), now + greeting_timeout});
+    return true;
   }
 
   static void refuse(int socket, std::string_view why) {
@@ -144,10 +160,9 @@ class server {
                           claims_.files_for(job.devices.all()));
     }
     if (greeting_message greeting; parcel_.holds(greeting)) {
-      // `train` greets right after it has claimed, so its claim holds before its command starts.
       claims_.adopt(parcel_);
-      update(now);
-      return send_message(socket, greeting);
+      greeters_.push_back(socket);
+      return true;
     }
     if (watch_request_message watch; parcel_.holds(watch)) {
       connections_.at(socket).deadline = now + greeting_timeout;
@@ -171,6 +186,7 @@ class server {
   folder_lock lock_;
   claim_book claims_;
   std::map<int, connection> connections_;
+  std::vector<int> greeters_;
   node node_;
   parcel parcel_;
   bool changed_ = false;

@@ -30,19 +30,6 @@ std::vector<device_id> visible_devices(device_kind kind) {
   return found.gpus;
 }
 
-/// Inside a training command we inherit its claim, which would then last as long as the filler.
-void drop_inherited_claims(const std::filesystem::path& folder) {
-  for (const int number : numbered_entries("/proc/self/fd")) {
-    std::error_code ignored;
-    const std::filesystem::path file =
-        std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(number), ignored);
-    if (file.extension() == claim_suffix &&
-        std::filesystem::equivalent(file.parent_path(), folder, ignored)) {
-      close(number);
-    }
-  }
-}
-
 /// A container's first process is not ended by a signal unless it has a handler.
 void end_on_request_if_first_process() {
   if (getpid() != 1) return;
@@ -95,7 +82,7 @@ filler_job::filler_job(const filler_options& options, const std::vector<std::str
   if (options.serves) as_filler.merge(patience_for_servers());
   if (options.online) as_filler[variable::online] = "1";
   if (options.memory) as_filler[variable::memory] = std::to_string(*options.memory);
-  drop_inherited_claims(folder_);
+  drop_inherited_claims();
 
   const std::vector<device_id> visible = visible_devices(kind);
   const auto in_the_way = [folder = folder_, job = id_, visible](const filler_copy& copy) {

@@ -94,7 +94,7 @@ int main(int argc, char** argv) {
     if (mode != "busy") check(cuStreamSynchronize(nullptr));
     if (mode == "bubbles" || mode == "train") usleep(30'000);
     std::puts("step");
-    if (mode == "once") pause();
+    while (mode == "once" && received == 0) sleep(1);
   }
   if (received == 0) return 0;
   std::printf("handled %d\n", received);

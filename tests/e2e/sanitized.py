@@ -1,15 +1,10 @@
 """A pytest plug-in for a sanitized build. `scripts/test-sanitized` loads it."""
 
-import fnmatch
 import re
 import subprocess
 
 import pytest
 from harness import SPECINF
-
-# Patterns of the tests that cannot run so, with the reason.
-UNFIT = {}
-UNFIT_FOR_THREAD = {}
 
 
 def runtime():
@@ -28,11 +23,3 @@ def preloaded_runtime(request):
     """Our libraries are preloaded into programs that are not sanitized themselves."""
     if "node" in request.fixturenames:
         request.getfixturevalue("node").env["LD_PRELOAD"] = ":".join(RUNTIME)
-
-
-def pytest_collection_modifyitems(items):
-    unfit = UNFIT | (UNFIT_FOR_THREAD if "libtsan" in RUNTIME[0] else {})
-    for item in items:
-        for pattern, reason in unfit.items():
-            if fnmatch.fnmatch(item.nodeid, f"*/{pattern}"):
-                item.add_marker(pytest.mark.skip(reason=f"not under a sanitizer: {reason}"))

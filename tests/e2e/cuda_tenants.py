@@ -62,12 +62,12 @@ class Bench:
             return sorted(each["launches"] for each in self.node.tenants(role))
 
         try:
-            wait_until(lambda: found() == counts, "the launches to be counted", timeout=20)
+            wait_until(lambda: found() == counts, "the launches to be counted")
         except AssertionError:
             pytest.fail(f"status counts {found()}, not {counts}")
 
     def expect_in_status(self, words):
-        wait_until(lambda: words in self.node.start("status").finish(), repr(words), timeout=20)
+        wait_until(lambda: words in self.node.start("status").finish(), repr(words))
 
     def finish(self, *processes):
         self.stop.touch()

@@ -18,7 +18,7 @@ class caution {
   void judge(bool met, bool was_trial) noexcept {
     if (was_trial) {
       level_ *= met ? 0.7 : 1;
-      trial_spacing_ = met ? closest_trials : std::min<duration>(2 * trial_spacing_, 1min);
+      trial_spacing_ = met ? closest_trials : std::min<duration>(3 * trial_spacing_, 5min);
     } else {
       level_ = std::clamp(level_ + (met ? -step * missed_share : step), 0.0, highest);
     }
@@ -34,8 +34,8 @@ class caution {
   }
 
  private:
-  static constexpr double step = 0.1;
-  static constexpr double missed_share = 0.004;
+  static constexpr double step = 0.2;
+  static constexpr double missed_share = 0.003;
   static constexpr double highest = 4;
   static constexpr duration closest_trials = 5s;
   static constexpr std::uint64_t refusals_before_trial = 10;

@@ -21,6 +21,7 @@ struct device_outlook {
   std::array<point, most_points> points{};
   std::size_t count = 1;
   double later_share = 1;  ///< The clock's speed after the last point. Zero in an endless pause.
+  duration drought{};      ///< The longest recent time from one window to the next.
 
   [[nodiscard]] duration supply_at(time_point when) const noexcept;
   /// When the clock first reads `supply`, or `never`.

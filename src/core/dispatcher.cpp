@@ -1,6 +1,7 @@
 #include "core/dispatcher.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 namespace specinf {
@@ -17,6 +18,26 @@ constexpr std::size_t look_ahead = 128;
 constexpr double time_in_hand = 0.2;
 /// A request that was taken is held to less caution, or each slip of the outlook would drop some.
 constexpr double care_once_taken = 0.7;
+constexpr double odds_of_drought = 0.02;
+/// A drought that alone breaks the objective weighs this much more, for each unit of caution.
+constexpr double dread_of_drought = 0.25;
+
+/// A window may end sooner than foreseen, and the rest of the work then waits for the next. So the
+/// finish is a mean over cases in which ever more of the supply fails to come. In the last, the
+/// forecast is all wrong and the device's longest drought begins.
+time_point expected_finish(const device_outlook& outlook, duration free_at, duration work,
+                           double drought_weight) {
+  constexpr std::array<std::pair<double, double>, 4> shortfall_and_odds{
+      {{0.25, 0.2}, {0.75, 0.12}, {1.5, 0.06}, {4, 0.02}}};
+  const time_point planned = outlook.time_of(free_at);
+  if (planned == never) return never;
+  duration later = scaled(outlook.drought, drought_weight);
+  for (const auto& [shortfall, odds] : shortfall_and_odds) {
+    const time_point then = outlook.time_of(free_at + scaled(work, shortfall));
+    later += scaled(std::min(then - planned, longest_retry), odds);
+  }
+  return planned + later;
+}
 
 }  // namespace
 
@@ -81,7 +102,9 @@ dispatcher::prospect dispatcher::prospect_on(replica_id id, const replica& serve
   const bool misses = chosen_.objective && !asked.is_trial &&
                       start + scaled(work_on(server, asked.streams, ahead), 1 + care) >
                           supply_due(server, asked.arrived, care);
-  return {id, misses, server.outlook.time_of(free_at), free_at};
+  const bool dreaded = chosen_.objective && server.outlook.drought > *chosen_.objective;
+  const double weight = odds_of_drought + (dreaded ? dread_of_drought * caution_.level() : 0);
+  return {id, misses, expected_finish(server.outlook, free_at, free_at - start, weight), free_at};
 }
 
 /// How many more requests could be begun from `start` on, and be answered in time for `arrival`.

@@ -9,6 +9,7 @@
 
 #include "core/caution.hpp"
 #include "core/device_outlook.hpp"
+#include "core/dispatch_rule.hpp"
 #include "core/work_model.hpp"
 
 namespace specinf {
@@ -16,11 +17,6 @@ namespace specinf {
 /// The caller numbers both. No two requests that the dispatcher knows may share a number.
 using request_id = std::uint64_t;
 using replica_id = std::size_t;
-
-enum class dispatch_rule : std::uint8_t {
-  finish,       ///< To the replica that is expected to finish it first, once that has a window.
-  round_robin,  ///< To each replica in turn, whatever its device is doing. A baseline.
-};
 
 struct dispatch_settings {
   dispatch_rule rule = dispatch_rule::finish;

@@ -13,6 +13,7 @@ constexpr duration lost_at_opening = 300us;
 constexpr duration shortest_memory = 4s;
 constexpr int points_in_a_step = 512;
 constexpr duration longest_step = 1h;
+constexpr duration drought_memory = 1min;
 
 struct present {
   duration supply;
@@ -72,7 +73,12 @@ void supply_forecast::observe(std::span<const trainer_state* const> trainers, po
     step_ = std::max(step_, std::min(trainers[i]->step_time.get(), longest_step));
   }
   if (!paused) usable_ += gained;
-  if (now > last.at) remember({now, last.supply + gained});
+  if (now <= last.at) return;
+  remember({now, last.supply + gained});
+  const duration elapsed = now - last.at;
+  dry_for_ = gained > elapsed / 4 ? 0ns : dry_for_ + elapsed;
+  const double fading = share_of(elapsed, std::max(drought_memory, 10 * step_));
+  drought_ = free_ ? 0ns : std::max(dry_for_, scaled(drought_, 1 - fading));
 }
 
 void supply_forecast::remember(point sample) {
@@ -130,7 +136,12 @@ duration supply_forecast::expected_within(duration span, double share) const noe
   const time_point from = history_.back().at - lag_;
   // Whole steps are taken at the mean of several, as the last one may have been unusual.
   const duration rest = span % lag_;
-  return std::max(present, scaled(span - rest, share) + supply_at(from + rest) - supply_at(from));
+  const duration as_before = scaled(span - rest, share) + supply_at(from + rest) - supply_at(from);
+  if (open_for_ <= 0ns || span <= open_for_) return std::max(present, as_before);
+  // The last step's window may have gone on where this one's site says that it ends. Split that.
+  const time_point end = from + open_for_;
+  const duration disputed = supply_at(end + std::min(span - open_for_, lag_ / 16)) - supply_at(end);
+  return std::max(present, as_before - disputed / 2);
 }
 
 device_outlook supply_forecast::outlook(std::span<const filling_pause> pauses) {
@@ -147,7 +158,7 @@ device_outlook supply_forecast::outlook(std::span<const filling_pause> pauses) {
     lag_found_ = now;
   }
 
-  device_outlook ahead{.later_share = share};
+  device_outlook ahead{.later_share = share, .drought = drought_};
   ahead.points[0] = {now, usable_};
   if (free_ && pauses.empty()) return ahead;
   duration reach = std::max(horizon, 2 * step_);

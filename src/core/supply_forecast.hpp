@@ -53,6 +53,7 @@ class supply_forecast {
   bool free_ = true;
   duration open_for_{};     ///< How much longer the present window should last,
   duration open_supply_{};  ///< and what it should give in that time.
+  duration dry_for_{}, drought_{};
   duration lag_{};
   time_point lag_found_{};
 };

@@ -3,6 +3,7 @@
 #include <deque>
 #include <span>
 
+#include "core/dispatcher.hpp"
 #include "core/supply_forecast.hpp"
 #include "replay/rank.hpp"
 

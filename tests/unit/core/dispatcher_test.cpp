@@ -83,6 +83,20 @@ TEST_F(dispatching, passes_over_an_open_window_that_is_too_short_to_finish_in) {
   EXPECT_EQ(door.decide(origin + 50ms).send.at(0).replica, 1U);
 }
 
+TEST_F(dispatching, prefers_the_open_window_with_less_to_lose_should_it_end_early) {
+  device_outlook before_drought = open_between(origin, origin + 1s);
+  before_drought.drought = 1s;
+  for (const device_outlook& risky : {open_between(origin, origin + 32ms), before_drought}) {
+    dispatcher door{{}};
+    teach(door, 0, 30ms);
+    door.add_replica(1);
+    door.set_outlook(0, risky);
+    door.set_outlook(1, open_between(origin + 1ms, origin + 1s));
+    ASSERT_FALSE(door.arrive(1, false, origin));
+    EXPECT_EQ(door.decide(origin).send.at(0).replica, 1U);
+  }
+}
+
 TEST_F(dispatching, turns_away_at_once_what_a_pause_would_make_late) {
   dispatcher door{{.objective = 500ms}};
   teach(door, 0, 30ms);

@@ -36,6 +36,7 @@ TEST_F(forecasting, finds_the_next_window_though_the_step_time_is_a_little_off) 
   run_until(4s);
   EXPECT_NEAR(time_for(50ms), 4.15, 0.015);
   EXPECT_NEAR(time_for(150ms), 4.55, 0.04);
+  EXPECT_NEAR(seconds_of(forecast.outlook({}).drought), 0.3, 0.01);
   run_until(4180ms);
   EXPECT_NEAR(time_for(10ms), 4.19, 0.005);
   EXPECT_NEAR(time_for(70ms), 4.55, 0.03);

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "agent/watch_wire.hpp"
+#include "core/filling_pauses.hpp"
 
 namespace specinf {
 namespace {
@@ -70,7 +71,11 @@ void replica_watch::sample(time_point now) {
   const bool ordered = now <= orders_board_->valid_until.get();
   if (ordered && orders_.mode == gate::open)
     return forecast_.observe({}, policy::coexec, false, now);
-  if (!ordered || orders_.mode != gate::by_windows) pauses_.push_back({now, never});
+  if (ordered && orders_.mode == gate::by_windows) {
+    pauses_ = pauses_under(orders_.terms, now);
+  } else {
+    pauses_.push_back({now, never});
+  }
   const bool paused = !pauses_.empty() && pauses_.front().from <= now;
   // Orders that close the gate name no policy.
   const policy rule = orders_.mode == gate::by_windows ? orders_.chosen.rule : policy::predictive;

@@ -3,6 +3,7 @@ add_library(specinf_core STATIC
   deadline.cpp
   device_outlook.cpp
   dispatcher.cpp
+  filling_pauses.cpp
   guard.cpp
   kernel_costs.cpp
   memory_ledger.cpp

@@ -119,6 +119,7 @@ std::string json_of(const study& done) {
       {"max_slowdown", job.max_slowdown},
       {"control_share", job.control_share < 0 ? json("auto") : json(job.control_share)},
       {"step_ms", job.training.front().mean_step / 1ms},
+      {"pass_ms", job.filler ? json(job.filler->alone / 1ms) : json()},
       {"unexplained_wait_share", job.training.front().unexplained_share},
       {"seed", constants.seed},
       {"model",

@@ -1,5 +1,7 @@
 #include "core/supply_forecast.hpp"
 
+#include "core/filling_pauses.hpp"
+#include "core/slots.hpp"
 #include "core/window_keeper.hpp"
 #include "unit/core/dice.hpp"
 
@@ -40,6 +42,24 @@ TEST_F(forecasting, finds_the_next_window_though_the_step_time_is_a_little_off) 
   run_until(4180ms);
   EXPECT_NEAR(time_for(10ms), 4.19, 0.005);
   EXPECT_NEAR(time_for(70ms), 4.55, 0.03);
+}
+
+TEST(filling_pauses, follow_the_grant_and_after_it_the_rule) {
+  EXPECT_TRUE(pauses_under({}, origin).empty());
+  for_seeds(20, [](dice& random) {
+    const slot_rule rule{random.between(0s, 1000s), 1s, true, random.between(0.1, 0.9)};
+    const time_point from = slot_at(rule, origin).until;
+    const grant terms{.fill_from = from, .fill_until = from + 2s, .slots = rule};
+    const std::vector<filling_pause> pauses = pauses_under(terms, origin);
+    for (time_point time = origin; time < origin + supply_forecast::horizon; time += 70ms) {
+      const bool rests =
+          time < from || (time >= terms.fill_until && is_unfilled(rule, slot_at(rule, time)));
+      const auto holds = [time](const auto& each) {
+        return each.from <= time && time < each.until;
+      };
+      ASSERT_EQ(std::ranges::count_if(pauses, holds), rests ? 1 : 0);
+    }
+  });
 }
 
 TEST_F(forecasting, leaves_out_pauses_and_still_learns_the_step_in_them) {

@@ -1,6 +1,7 @@
 #include "board/filler_end.hpp"
 
 #include <cerrno>
+#include <utility>
 
 #include "board/system.hpp"
 
@@ -8,6 +9,7 @@ namespace specinf {
 namespace {
 
 constexpr duration pause_without_agent = 5ms;
+constexpr duration showing_period = 200ms;
 
 }  // namespace
 
@@ -47,15 +49,20 @@ verdict filler_end::ask(const launch_request& request, time_point now) noexcept 
 }
 
 filler_end::admission filler_end::admit(const launch_request& request, std::string_view name,
-                                        queue_progress* queue) noexcept {
+                                        queue_progress* queue, reported_permit* renewed) noexcept {
   tenant_board& board = link_.board();
   for (bool held = false;; held = true) {
     std::unique_lock lock{link_.mutex()};
     const time_point now = clock_now();
+    if (renewed != nullptr) {
+      renewed->revoke();
+      show_work_of(*renewed);
+    }
     if (queue != nullptr) barrier_->confirm(queue->confirmed(), now);
     const verdict answer = ask(request, now);
     if (answer.admitted) {
       if (held) board.held_since.set({});
+      if (renewed != nullptr) renew(*renewed, request, now);
       const bool marks = queue != nullptr && barrier_->wants_marker();
       return {now, marks ? std::optional{barrier_->ticket()} : std::nullopt};
     }
@@ -75,6 +82,45 @@ filler_end::admission filler_end::admit(const launch_request& request, std::stri
       futex_wait(word, answer.offers_seen, span);  // Harmless if the board is unmapped meanwhile.
     } else {
       sleep_for(span);
+    }
+  }
+}
+
+void filler_end::renew(reported_permit& renewed, const launch_request& request,
+                       time_point now) noexcept {
+  if (!request.known || request.cost > permit::longest_kernel) return;
+  // Twice its length, since its work may begin at the very end of its time.
+  const agent_link::neighbours& seen = link_.seen();
+  if (orders_.mode != gate::open &&
+      !barrier_->has_room({seen.trainers, seen.fillers, orders_.chosen, orders_.terms},
+                          2 * permit::length)) {
+    return;
+  }
+  if (!std::exchange(renewed.listed_, true)) {
+    renewed.next_ = std::exchange(permits_, &renewed);
+    const auto body = [](void* end) -> void* {
+      static_cast<filler_end*>(end)->keep_showing_work();
+    };
+    shows_work_ = shows_work_ || start_thread("specinf-count", body, this);
+  }
+  renewed.since_ = now;
+  if (shows_work_) renewed.grant(now);
+}
+
+void filler_end::show_work_of(reported_permit& used) noexcept {
+  const std::uint64_t launches = used.launches();
+  if (launches == used.launches_shown_) return;
+  const duration worked = used.worked();
+  barrier_->catch_up(worked - std::exchange(used.worked_shown_, worked),
+                     launches - std::exchange(used.launches_shown_, launches), used.since_);
+}
+
+void filler_end::keep_showing_work() noexcept {
+  for (;;) {
+    sleep_for(showing_period);
+    const std::unique_lock lock{link_.mutex(), std::try_to_lock};
+    for (reported_permit* each = lock ? permits_ : nullptr; each != nullptr; each = each->next_) {
+      show_work_of(*each);
     }
   }
 }

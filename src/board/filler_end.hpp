@@ -5,6 +5,7 @@
 
 #include "board/agent_link.hpp"
 #include "core/barrier.hpp"
+#include "core/permit.hpp"
 
 namespace specinf {
 
@@ -16,6 +17,19 @@ class queue_progress {
 
  protected:
   ~queue_progress() = default;
+};
+
+/// A permit whose work reaches the board at its next admission, or soon if none follows. It must
+/// never be destroyed.
+class reported_permit : public permit {
+  friend class filler_end;
+
+  // Under the end's lock.
+  reported_permit* next_ = nullptr;
+  bool listed_ = false;
+  time_point since_{};
+  duration worked_shown_{};
+  std::uint64_t launches_shown_ = 0;
 };
 
 /// A filler's end of the boards, for one device. It fails closed: with no word from an agent,
@@ -32,8 +46,9 @@ class filler_end {
     std::optional<duration> ticket;
   };
   /// Sleeps until the launch may go ahead. `name` is for `status`, should it fit no window.
+  /// `renewed` is granted again if the launch is short and the window has room.
   admission admit(const launch_request& request, std::string_view name,
-                  queue_progress* queue = nullptr) noexcept;
+                  queue_progress* queue = nullptr, reported_permit* renewed = nullptr) noexcept;
   /// For work that ran in the caller.
   void finished(duration cost, duration took, time_point now) noexcept;
 
@@ -46,8 +61,13 @@ class filler_end {
   filler_end() = default;
 
   [[nodiscard]] verdict ask(const launch_request& request, time_point now) noexcept;
+  void renew(reported_permit& renewed, const launch_request& request, time_point now) noexcept;
+  void show_work_of(reported_permit& used) noexcept;
+  [[noreturn]] void keep_showing_work() noexcept;
 
   agent_link link_;
+  reported_permit* permits_ = nullptr;
+  bool shows_work_ = false;
   std::optional<barrier> barrier_;
   orders orders_;
   std::uint64_t orders_version_ = 0;

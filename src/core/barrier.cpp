@@ -50,6 +50,17 @@ void barrier::pass(const launch_request& request, time_point now) noexcept {
   account_.launch(request, std::max(now, own_.busy_until.get()));
 }
 
+bool barrier::has_room(const device_view& device, duration more) const noexcept {
+  if (device.chosen.rule != policy::predictive) return device.chosen.rule == policy::coexec;
+  const time_point end = own_.busy_until.get() + more;
+  if (end > device.terms.fill_until) return false;
+  return std::all_of(
+      seats_.begin(), seats_.begin() + std::ssize(device.trainers), [&](const seat& place) {
+        return end <= place.plan.until &&
+               account_.admitted() - place.admitted_at_entry + more <= place.offer.quota;
+      });
+}
+
 verdict barrier::ask_predictive(const device_view& device, const launch_request& request,
                                 time_point now) noexcept {
   if (own_.price.get() != device.terms.price) own_.price.set(device.terms.price);

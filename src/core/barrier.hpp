@@ -37,6 +37,12 @@ class barrier {
   /// Counts a launch that nothing gates.
   void pass(const launch_request& request, time_point now) noexcept;
 
+  /// Whether `more` work fits behind the launch that `ask` has just admitted.
+  [[nodiscard]] bool has_room(const device_view& device, duration more) const noexcept;
+  void catch_up(duration cost, std::uint64_t launches, time_point since) noexcept {
+    account_.catch_up(cost, launches, since);
+  }
+
   [[nodiscard]] bool wants_marker() const noexcept { return account_.wants_marker(); }
   [[nodiscard]] duration ticket() noexcept { return account_.ticket(); }
   void confirm(duration ticket, time_point now) noexcept { account_.confirm(ticket, now); }

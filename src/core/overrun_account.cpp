@@ -75,6 +75,15 @@ void overrun_account::launch(const launch_request& request, time_point start) no
   own_.worked.add(request.cost);
 }
 
+void overrun_account::catch_up(duration cost, std::uint64_t launches, time_point since) noexcept {
+  admitted_ += cost;
+  if (!has_queue_) confirmed_ += cost;
+  own_.busy_until.set(std::max(since, own_.busy_until.get()) + cost);
+  own_.turn.add(cost);
+  own_.launches.add(launches);
+  own_.worked.add(cost);
+}
+
 bool overrun_account::wants_marker() const noexcept {
   return admitted_ > marked_ && (!last_known_ || admitted_ - marked_ >= marker_spacing);
 }

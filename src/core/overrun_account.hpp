@@ -16,6 +16,8 @@ class overrun_account {
   explicit overrun_account(filler_state& own) noexcept : own_(own) {}
 
   void launch(const launch_request& request, time_point start) noexcept;
+  /// For launches that a permit has covered, from `since` on.
+  void catch_up(duration cost, std::uint64_t launches, time_point since) noexcept;
   /// The launch just made was admitted to a window, so all that is in flight may overrun it.
   void expose(duration switch_in, time_point now) noexcept;
   /// The filler works in that window of the trainer with that index.

@@ -18,7 +18,8 @@ struct running_operator {
   name_pattern names;
   kernel_key key;
   duration cost{};
-  bool sampled = false;
+  bool has_permit = false;
+  bool covered = false;  ///< By the permit.
   time_point started{};
   std::optional<duration> processor_time_at_start;
 };
@@ -33,6 +34,16 @@ void filler::begin(std::string_view name) noexcept {
   // Shapes are out of sight, so the operators before this one tell it from its namesakes.
   const std::uint64_t hash = hash_of(name);
   current.key = {current.names.add(hash), hash};
+  current.has_permit = !permit_taken_.exchange(true, std::memory_order_acquire);
+  current.started = clock_now();
+  current.covered =
+      current.has_permit && permit_.covers(current.key, current.started) != permit::cover::none;
+  current.cost = 0ns;
+  current.processor_time_at_start = std::nullopt;
+  if (!current.covered) admit(name);
+}
+
+void filler::admit(std::string_view name) noexcept {
   kernel_costs::estimate estimate;
   {
     const std::lock_guard lock{costs_mutex_};
@@ -42,16 +53,25 @@ void filler::begin(std::string_view name) noexcept {
   // For the policies that count thread blocks.
   request.blocks = std::max<std::int64_t>(request.cost / 1us, 1);
   current.cost = request.cost;
-  current.sampled = estimate.wants_sample;
-  current.started = end_.admit(request, name).at;
-  current.processor_time_at_start = std::nullopt;
-  if (current.sampled || request.cost > short_operator) {
+  const bool sampled =
+      current.has_permit ? permit_.learn(current.key, estimate) : estimate.wants_sample;
+  current.started = end_.admit(request, name, nullptr, current.has_permit ? &permit_ : nullptr).at;
+  if (sampled || request.cost > short_operator) {
     current.processor_time_at_start = processor_time(CLOCK_THREAD_CPUTIME_ID);
   }
 }
 
 void filler::end() noexcept {
   const time_point now = clock_now();
+  const duration took = now - current.started;
+  const bool settled = current.covered && took <= short_operator;
+  if (current.covered) permit_.spend(current.key, settled ? took : 0ns);
+  if (current.covered && !settled) permit_.forget(current.key);
+  if (current.has_permit) permit_taken_.store(false, std::memory_order_release);
+  if (!settled) account(now);
+}
+
+void filler::account(time_point now) noexcept {
   const std::optional<duration> before = current.processor_time_at_start;
   const duration took =
       std::min(now - current.started,

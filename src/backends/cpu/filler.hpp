@@ -18,7 +18,13 @@ class filler final : public operator_observer {
   void end() noexcept override;
 
  private:
+  void admit(std::string_view name) noexcept;
+  void account(time_point now) noexcept;
+
   filler_end& end_;
+  /// The thread that sets this has the permit until its operator ends. Others ask the barrier.
+  std::atomic<bool> permit_taken_{false};
+  reported_permit permit_;
   std::mutex costs_mutex_;
   kernel_costs costs_;
 };

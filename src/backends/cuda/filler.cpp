@@ -47,10 +47,13 @@ class filler final : public tenant, public queue_progress {
     }
   }
 
-  [[nodiscard]] filler_end::admission admit(const launch_request& request,
-                                            std::string_view label) noexcept {
-    return end_.admit(request, label, this);
+  [[nodiscard]] filler_end::admission admit(const launch_request& request, std::string_view label,
+                                            reported_permit& renewed) noexcept {
+    return end_.admit(request, label, this, &renewed);
   }
+
+  /// How many threads are using what the lanes share.
+  [[nodiscard]] std::atomic<int>& visitors() noexcept { return visitors_; }
 
   void note_communication() noexcept {
     if (told_of_communication_ || told_of_communication_.exchange(true)) return;
@@ -67,6 +70,7 @@ class filler final : public tenant, public queue_progress {
 
   filler_end& end_;
   std::atomic<bool> told_of_communication_{false};
+  alignas(64) std::atomic<int> visitors_{0};
   marker_queue markers_;
   std::mutex costs_lock_;
   kernel_costs costs_{kernel_costs::gpu_quantile};
@@ -85,9 +89,36 @@ class filler_lane final : public lane {
     }
     // Taken first: a launch that had to wait for it after its admission could miss the window.
     const std::lock_guard held{lock_};
-    while (const auto timed = timer_.collect()) owner_.learn(*timed);
-    const auto [request, wants_sample] = owner_.estimate(next);
-    const auto [admitted_at, ticket] = owner_.admit(request, next.label);
+    const permit::cover cover =
+        next.logged.blocks > 0 ? permit_.covers(next.key, clock_now()) : permit::cover::none;
+    if (cover == permit::cover::none) {
+      ++owner_.visitors();
+    } else if (cover == permit::cover::ample || !visit_alone()) {
+      const duration cost = permit_.cost_of(next.key);
+      permit_.spend(next.key, cost);
+      unmarked_ += cost;
+      return forward();
+    }
+    const result outcome = submit_admitted(next, forward);
+    --owner_.visitors();
+    return outcome;
+  }
+
+ private:
+  [[nodiscard]] bool visit_alone() noexcept {
+    int none = 0;
+    return owner_.visitors() == 0 && owner_.visitors().compare_exchange_strong(none, 1);
+  }
+
+  [[gnu::noinline]] result submit_admitted(const work& next, real_call forward) {
+    while (const auto timed = timer_.collect()) {
+      owner_.learn(*timed);
+      if (timed->took > permit::longest_kernel) permit_.forget(timed->key);
+    }
+    const kernel_costs::estimate found = owner_.estimate(next);
+    const launch_request& request = found.request;
+    const bool wants_sample = permit_.learn(next.key, found);
+    const auto [admitted_at, ticket] = owner_.admit(request, next.label, permit_);
     const bool timed = wants_sample && timer_.start();
     const result outcome = forward();
     if (ok(outcome)) {
@@ -104,7 +135,6 @@ class filler_lane final : public lane {
     return outcome;
   }
 
- private:
   void forget_handles() noexcept override { timer_.forget_events(); }
 
   void mark() noexcept {
@@ -117,6 +147,7 @@ class filler_lane final : public lane {
   filler& owner_;
   kernel_timer timer_{marker_};
   duration unmarked_{};
+  reported_permit permit_;
 };
 
 std::unique_ptr<lane> filler::make_lane(const stream_marker& marker) {

@@ -1,6 +1,22 @@
 #include "backends/cuda/visit.hpp"
 
 namespace specinf::cuda {
+namespace {
+
+result submit(lane* by, const work& next, real_call forward) {
+  return by != nullptr ? by->submit(next, forward) : forward();
+}
+
+/// A launch may load its kernel, grow its local memory or back a graph's allocations.
+[[gnu::cold, gnu::noinline]] result submit_again(memory_book& memory, stream_handle stream,
+                                                 lane* by, const work& next, real_call forward) {
+  context_handle context = nullptr;
+  if (!ok(context_of(stream, context))) return result::out_of_memory;
+  const auto again = [&] { return submit(by, next, forward); };
+  return memory.retry(real_call{again}, memory.account_of(context));
+}
+
+}  // namespace
 
 result visit::enqueue(stream_handle stream, const work& next, real_call instead) const {
   const bool matters = in_trainer() || next.uses_device();
@@ -8,15 +24,9 @@ result visit::enqueue(stream_handle stream, const work& next, real_call instead)
   const auto [found, otherwise] = lane_of(stream, true);
   // Trainers fail open, and fillers fail closed.
   if (found == nullptr && !in_trainer()) return otherwise;
-  const auto submit = [&, by = found] {
-    return by != nullptr ? by->submit(next, instead) : instead();
-  };
-  const result outcome = submit();
+  const result outcome = submit(found, next, instead);
   if (outcome != result::out_of_memory) return outcome;
-  // A launch may load its kernel, grow its local memory or back a graph's allocations.
-  context_handle context = nullptr;
-  if (!ok(context_of(normalised(stream), context))) return outcome;
-  return shared().memory.retry(real_call{submit}, shared().memory.account_of(context));
+  return submit_again(shared().memory, normalised(stream), found, next, instead);
 }
 
 result visit::needing_memory() const {

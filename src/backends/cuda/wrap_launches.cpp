@@ -5,21 +5,28 @@
 namespace specinf::cuda {
 namespace {
 
-work work_of(const code& launched, const void* handle, std::uint64_t shape,
-             std::uint64_t blocks) noexcept {
-  // Generated kernels share names, so the handle is part of the key.
+/// Generated kernels share names, so the handle is part of the key.
+kernel_key key_of(const code& launched, const void* handle, std::uint64_t shape) noexcept {
   const std::uint64_t family = mixed(launched.name, reinterpret_cast<std::uintptr_t>(handle));
+  return {.exact = mixed(family, shape), .family = family};
+}
+
+work work_of(const code& launched, kernel_key key, std::uint64_t blocks) noexcept {
   return {.logged = {.kind = launched.computes ? work_kind::compute : work_kind::communication,
                      .name = launched.name,
                      .blocks = std::max<std::uint64_t>(blocks, 1)},
           .hides_bubbles = launched.computes && launched.communicates,
-          .key = {.exact = mixed(family, shape), .family = family},
+          .key = key,
           .label = launched.label};
 }
 
-work kernel_work(const visit& call, function_handle kernel, const geometry& shape) noexcept {
-  return work_of(call.shared().codes.kernel(kernel, call.recent_code()), kernel, shape_hash(shape),
-                 blocks_of(shape));
+[[gnu::always_inline]] inline work kernel_work(const visit& call, function_handle kernel,
+                                               const geometry& shape) noexcept {
+  const code& launched = call.shared().codes.kernel(kernel, call.recent_code());
+  // Only a filler learns durations.
+  const kernel_key key =
+      call.in_trainer() ? kernel_key{} : key_of(launched, kernel, shape_hash(shape));
+  return work_of(launched, key, blocks_of(shape));
 }
 
 result launch(const visit& call, function_handle kernel, const geometry& shape,
@@ -39,7 +46,8 @@ result launch_configured(const visit& call, function_handle kernel, const launch
 
 result launch_graph(const visit& call, executable_handle graph, stream_handle stream) {
   const code& contents = call.shared().codes.graph(graph, call.recent_code());
-  return call.enqueue(stream, work_of(contents, graph, contents.shape, contents.blocks));
+  return call.enqueue(stream,
+                      work_of(contents, key_of(contents, graph, contents.shape), contents.blocks));
 }
 
 /// The first GPU's lane makes the call, and the others learn of it afterwards.

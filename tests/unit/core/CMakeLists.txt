@@ -1,5 +1,6 @@
 specinf_unit_test(core_test
   SOURCES barrier_test.cpp baselines_test.cpp budget_test.cpp deadline_test.cpp monitor_test.cpp
+    permit_test.cpp
   LIBRARIES specinf_core)
 specinf_unit_test(dispatch_test
   SOURCES dispatcher_test.cpp precedence_test.cpp supply_forecast_test.cpp

@@ -49,6 +49,25 @@ class barrier_rule : public testing::Test {
   filler guest{host};
 };
 
+TEST_F(barrier_rule, has_room_for_a_permit_only_short_of_the_deadline) {
+  host.open(origin);
+  const auto has_room = [&] {
+    return guest.gate.has_room({guest.trainers, guest.peers, guest.chosen, guest.terms}, 100us);
+  };
+  time_point now = origin;
+  time_point last_room{};
+  for (; guest.admits(10us, now); now += 10us) {
+    if (has_room()) last_room = now;
+  }
+  EXPECT_GT(last_room, origin + 15ms);
+  EXPECT_LE(last_room + 10us + 100us, now + 10us);
+
+  const std::uint64_t launches = guest.state.launches.get();
+  guest.gate.catch_up(40us, 8, now);
+  EXPECT_EQ(guest.state.launches.get(), launches + 8);
+  EXPECT_EQ(guest.state.busy_until.get(), now + 40us);
+}
+
 TEST_F(barrier_rule, admits_only_while_every_trainer_has_an_open_window) {
   for_seeds(50, [](dice& random) {
     std::array<trainer, 2> hosts;

@@ -9,6 +9,8 @@ constexpr duration fast_poll = 100us;
 constexpr duration slow_poll = 500us;
 constexpr duration dormant_poll = 10ms;
 constexpr duration dormant_after = 1s;
+constexpr duration abandoned_poll = 50ms;
+constexpr duration abandoned_after = 3s;
 /// How late the watcher may be before fillers stop trusting its window.
 constexpr duration lease = 10ms;
 
@@ -130,6 +132,7 @@ monitor::outcome monitor::poll(time_point now, const filling& fillers) noexcept 
 
 duration monitor::next_poll(const activity& seen, time_point now) const noexcept {
   const bool host_will_tell = !seen.computing && seen.kind == wait_kind::idle;
+  if (host_will_tell && now - last_change_ > abandoned_after) return abandoned_poll;
   if (now - last_change_ > dormant_after) {
     return host_will_tell || seen.computing ? dormant_poll : slow_poll;
   }

@@ -78,7 +78,8 @@ def test_a_context_takes_its_memory_with_it(node):
 
 @pytest.mark.parametrize("calls", [6000, pytest.param(1_000_000, marks=pytest.mark.long)])
 def test_accounting_returns_to_zero(node, calls):
-    job = Bench(node).start((*STANDALONE, "--memory", "1GiB"), SCENES, "churn", calls, 1)
+    role = (*STANDALONE, "--gate-only", "--memory", "1GiB")  # A busy machine would starve it.
+    job = Bench(node).start(role, SCENES, "churn", calls, 1)
     [report] = reports(job)
     assert set(report["codes"]) == {"0", str(OUT_OF_MEMORY)} and report["lost"] == 0
     assert report["codes"]["0"] > calls / 4

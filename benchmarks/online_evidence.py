@@ -46,8 +46,10 @@ LOADS = {"light": 0.25, "heavy": 0.9}  # Of the rate that we sustain.
 FULL_KERNELS = ("100us", "1ms", "5ms")
 
 BALANCED = ("synthetic:gpipe", "synthetic:1f1b")
+BALANCED_SEEDS = 4  # The rules are close there, and one run cannot tell them apart.
 RULES = ("finish", "round-robin")
-DISPATCH_CASES = [*product(["pipeline-pp4"], (8, 32)), *product(BALANCED, [3])]
+WHOLE_PIPELINE = [*product(["pipeline-pp4"], (8, 32))]
+DISPATCH_CASES = [*WHOLE_PIPELINE, *product(BALANCED, [3])]
 
 ARRIVALS = ("conv", "code")
 ARRIVAL_MINUTES = 10
@@ -108,8 +110,9 @@ class Evidence:
     bounds: dict[tuple[str, str], float]  # Filler, training: the ms that a pass takes at best.
     ranges: dict[tuple[str, str, str], float]  # Variation, training, contender.
     latencies: dict[tuple[str, str, str], Result]  # Training, load, contender.
-    full_kernels: dict[tuple[str, str], Result]  # Training, their length.
-    dispatch: dict[tuple[str, int, str], Result]  # Training, rate, rule.
+    full_kernels: dict[tuple[str, str, str], Result]  # Training, load, their length.
+    full_pipeline: dict[tuple[str, int, str], Result]  # Training, rate, their length.
+    dispatch: dict[tuple[str, int, str], list[Result]]  # Training, rate, rule: for each seed.
     objective: dict[tuple[str, str], Result]  # Training, arrivals.
     controlled: dict[tuple[str], Result]  # Training.
 
@@ -141,11 +144,17 @@ def gather(replayer: OnlineReplayer) -> Evidence:
     def latency(train: str, load: str, who: str) -> Result:
         return under_load(train, load, CONTENDERS[who])
 
-    def full(train: str, length: str) -> Result:
-        return under_load(train, "light", f"{CONTENDERS[MPS]} --full-kernels {length}")
+    def full(train: str, load: str, length: str) -> Result:
+        return under_load(train, load, f"{CONTENDERS[MPS]} --full-kernels {length}")
 
-    def by_rule(train: str, rate: int, rule: str) -> Result:
-        return replayer.at_rate(train, "qwen", rate, f"{CONTENDERS[OURS]} --dispatch {rule}", 300)
+    def full_at(train: str, rate: int, length: str) -> Result:
+        options = f"{CONTENDERS[MPS]} --full-kernels {length}"
+        return replayer.at_rate(train, "qwen", rate, options, 300)
+
+    def by_rule(train: str, rate: int, rule: str) -> list[Result]:
+        options = f"{CONTENDERS[OURS]} --dispatch {rule}"
+        seeds = range(1, 1 + (BALANCED_SEEDS if train in BALANCED else 1))
+        return [replayer.at_rate(train, "qwen", rate, f"{options} --seed {s}", 300) for s in seeds]
 
     def spilling(train: str, name: str, options: str = "") -> Result:
         file = replayer.traces / "arrivals" / "azure-llm-2023" / f"{name}.csv"
@@ -158,13 +167,16 @@ def gather(replayer: OnlineReplayer) -> Evidence:
 
     pairs = [(f, t, who) for f in FILLERS for t, who in product(training_for(f), (OURS, MPS))]
     pairs += product(["qwen"], TRAINING, [OURS_MPS])
-    seen = Evidence(part("sustained rates", pairs, rate), {}, {}, {}, {}, {}, {}, {})
+    seen = Evidence(part("sustained rates", pairs, rate), {}, {}, {}, {}, {}, {}, {}, {})
     unserved = [case[:2] for case, found in seen.rates.items() if case[2] == OURS and found == 0]
     seen.bounds = part("bounds", unserved, bound)
     varied = [(v, t, who) for v, whom in RANGES.items() for t, who in product(RANGE_TRAINING, whom)]
     seen.ranges = part("the constants' ranges", varied, in_range)
     seen.latencies = part("latencies", product(PARALLELISM.values(), LOADS, CONTENDERS), latency)
-    seen.full_kernels = part("full kernels", product(PARALLELISM.values(), FULL_KERNELS), full)
+    lengths = product(PARALLELISM.values(), LOADS, FULL_KERNELS)
+    seen.full_kernels = part("full kernels", lengths, full)
+    whole = [(*case, length) for case, length in product(WHOLE_PIPELINE, FULL_KERNELS)]
+    seen.full_pipeline = part("full kernels on all ranks", whole, full_at)
     seen.dispatch = part("dispatch", [(*c, r) for c, r in product(DISPATCH_CASES, RULES)], by_rule)
     seen.objective = part("Azure's arrivals", product(TRAINING, ARRIVALS), spilling)
     seen.controlled = part("control slots", product(CONTROL_TRAINING), controlled)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
+from statistics import fmean
 
 import online_evidence as plan
 from online_evidence import MPS, OBJECTIVE_MS, OURS, OURS_MPS, Evidence
@@ -40,7 +41,7 @@ def introduction(_: Evidence) -> Iterator[str]:
         credits the traces. A request is one forward pass, served alone. Unless a section says
         otherwise, the filler is qwen, arrivals are Poisson, `predictive` runs under time-slicing,
         and there are no control slots. A job has one GPU, but pipeline-pp4 has four, one for each
-        stage. Each figure is one run with the default seed.""")
+        stage. Each figure is one run with the default seed, unless said otherwise.""")
 
 
 def sustained_rates(seen: Evidence) -> Iterator[str]:
@@ -60,10 +61,12 @@ def sustained_rates(seen: Evidence) -> Iterator[str]:
         rows.append([filler, who, len(gains), judged if filler == "qwen" else times(mean), rest])
     columns = ["Training sets", "Over `mps`", "On the sets where our rate is above 0"]
     yield table(["Filler", "Policy", *columns], rows, labels=2)
-    for (filler, train), best in seen.bounds.items():
-        yield prose(f"""With {filler}, the rate on {train} is 0, which makes the whole mean 0.
-            Under time-slicing even `clairvoyant`, the bound for filling bubbles, takes
-            {best:.0f} ms for a pass there, before any queueing. `mps` also runs beside compute.""")
+    if seen.bounds:
+        passes = [f"{ms:.0f} ms for {f} on {t}" for (f, t), ms in seen.bounds.items()]
+        yield prose(f"""One rate of 0 makes the mean 0. Those jobs have too few usable bubbles for
+            the objective: under time-slicing, before any queueing, a mean pass takes even
+            `clairvoyant` {" and ".join(passes)}. `mps` is not so bound, as it also runs beside
+            compute. That costs little with vit and bert, which leave the GPU mostly idle.""")
     rows = [
         [
             filler,
@@ -80,7 +83,8 @@ def sustained_rates(seen: Evidence) -> Iterator[str]:
 
 def constants(seen: Evidence) -> Iterator[str]:
     yield "### Across the constants' range"
-    yield prose("""Each row changes one constant. A cell gives the rate of `predictive`, then that
+    yield prose("""Each row changes one constant; a tenth more or less is within the search's
+        error. A cell gives the rate of `predictive`, then that
         of `mps`, on the single-GPU jobs whose bubbles have room for a pass.""")
     rows = []
     for variation in ["", *plan.RANGES]:
@@ -111,6 +115,12 @@ def against_baselines(seen: Evidence) -> Iterator[str]:
         yield table(["Policy", *columns], rows)
 
 
+def against(ours: Result, theirs: Result) -> str:
+    change = ours["p95_ms"] / theirs["p95_ms"] - 1
+    mark = "**" if change <= -PAPER_GAIN else ""
+    return f"{latency(theirs, 95)}, {mark}{change:+.0%}{mark}"
+
+
 def beside_the_paper(seen: Evidence) -> Iterator[str]:
     yield "## Beside the paper"
     cases = list(product(plan.PARALLELISM.values(), plan.LOADS))
@@ -122,36 +132,48 @@ def beside_the_paper(seen: Evidence) -> Iterator[str]:
         `mps`, since a request waits for bubbles. What that buys is training time: `mps` slows
         training by up to {max(each["slowdown"] for each in theirs):.1%}, and `predictive` by up to
         {max(each["slowdown"] for each in ours):.2%}.""")
-    yield prose("""The claim needs training kernels that are long and fill the GPU. Each of a
-        request's kernels then waits for one of training's, while a bubble is as free as ever.
+    capped = [seen.latencies[(*case, plan.CAPPED)] for case in cases]
+    gains = [1 - one["p95_ms"] / other["p95_ms"] for one, other in zip(ours, capped, strict=True)]
+    held = [f"{t} at {n} load" for (t, n), g in zip(cases, gains, strict=True) if g >= PAPER_GAIN]
+    yield prose(f"""Against `mps` with a thread cap, it holds for {" and ".join(held) or "none"}.
+        The cap slows every request, so a queue forms there.""")
+    yield prose("""We gain on uncapped `mps` where training's kernels are long and fill the GPU,
+        and there are enough replicas that one is nearly always in a bubble. Each of a
+        request's kernels then waits for one of training's under MPS, while a bubble stays free.
         `--full-kernels` models that, at the length given; it is an assumption about the job, not
-        something that these traces show. The table has the p95 of `mps` at light load in ms, and
-        ours against it. Bold marks where the claim holds.""")
+        something that these traces show. A cell gives the p95 of `mps` in ms, and ours against it.
+        Bold marks where the claim holds. Where compute comes in short stretches, `mps` finishes a
+        request in the gaps between them, whatever the kernels' length.""")
     rows = []
-    for train in plan.PARALLELISM.values():
-        own = seen.latencies[train, "light", OURS]["p95_ms"]
-        row = [train]
-        for length in plan.FULL_KERNELS:
-            result = seen.full_kernels[train, length]
-            change = own / result["p95_ms"] - 1
-            mark = "**" if change <= -PAPER_GAIN else ""
-            row.append(f"{latency(result, 95)}, {mark}{change:+.0%}{mark}")
-        rows.append(row)
-    yield table(["Training", *(f"Kernels of {each}" for each in plan.FULL_KERNELS)], rows)
+    for case, own in zip(cases, ours, strict=True):
+        runs = [seen.full_kernels[(*case, length)] for length in plan.FULL_KERNELS]
+        rows.append([*case, *(against(own, run) for run in runs)])
+    for train, rate in plan.WHOLE_PIPELINE:
+        own = seen.dispatch[train, rate, "finish"][0]
+        runs = [seen.full_pipeline[train, rate, length] for length in plan.FULL_KERNELS]
+        rows.append([f"{train}, all 8 ranks", f"{rate}/s", *(against(own, run) for run in runs)])
+    columns = [f"Kernels of {each}" for each in plan.FULL_KERNELS]
+    yield table(["Training", "Load", *columns], rows, labels=2)
 
 
 def dispatch(seen: Evidence) -> Iterator[str]:
     yield "## Choosing the replica"
-    yield prose("""The p95 in ms when each request goes to the replica that is expected to finish it
-        first, and with `--dispatch round-robin`. Here pipeline-pp4 has all 8 ranks. Its last stage
-        is overloaded; the synthetic pipelines have 4 equal stages.""")
+    yield prose(f"""The p95 in ms when each request goes to the replica that is expected to finish
+        it first, and with `--dispatch round-robin`. Here pipeline-pp4 has all 8 ranks. Its last
+        stage is overloaded; the synthetic pipelines have 4 equal stages, and their figures are
+        means of {plan.BALANCED_SEEDS} seeds, with the range of the ratio.""")
     rows = []
     for train, rate in plan.DISPATCH_CASES:
-        ours, theirs = (seen.dispatch[train, rate, rule] for rule in plan.RULES)
-        share = ours["p95_ms"] / theirs["p95_ms"]
+        ours, theirs = (
+            [run["p95_ms"] for run in seen.dispatch[train, rate, rule]] for rule in plan.RULES
+        )
+        share = fmean(ours) / fmean(theirs)
+        each = [one / other for one, other in zip(ours, theirs, strict=True)]
+        spread = f" ({min(each):.2f} to {max(each):.2f})" if len(each) > 1 else ""
         target = 1 if train in plan.BALANCED else DISPATCH_TARGET
         judged = f"{target:.2f}, {verdict(share <= target)}"
-        rows.append([train, rate, latency(ours, 95), latency(theirs, 95), f"{share:.2f}", judged])
+        means = (f"{fmean(runs):,.0f}" for runs in (ours, theirs))
+        rows.append([train, rate, *means, f"{share:.2f}{spread}", judged])
     yield table(["Training", "Requests/s", "By finish", "In turn", "Ratio", "Target"], rows)
 
 

@@ -116,9 +116,7 @@ def against_baselines(seen: Evidence) -> Iterator[str]:
 
 
 def against(ours: Result, theirs: Result) -> str:
-    change = ours["p95_ms"] / theirs["p95_ms"] - 1
-    mark = "**" if change <= -PAPER_GAIN else ""
-    return f"{latency(theirs, 95)}, {mark}{change:+.0%}{mark}"
+    return f"{latency(theirs, 95)}, {ours['p95_ms'] / theirs['p95_ms'] - 1:+.0%}"
 
 
 def beside_the_paper(seen: Evidence) -> Iterator[str]:
@@ -142,18 +140,21 @@ def beside_the_paper(seen: Evidence) -> Iterator[str]:
         request's kernels then waits for one of training's under MPS, while a bubble stays free.
         `--full-kernels` models that, at the length given; it is an assumption about the job, not
         something that these traces show. A cell gives the p95 of `mps` in ms, and ours against it.
-        Bold marks where the claim holds. Where compute comes in short stretches, `mps` finishes a
+        Where compute comes in short stretches, `mps` finishes a
         request in the gaps between them, whatever the kernels' length.""")
-    rows = []
-    for case, own in zip(cases, ours, strict=True):
-        runs = [seen.full_kernels[(*case, length)] for length in plan.FULL_KERNELS]
-        rows.append([*case, *(against(own, run) for run in runs)])
+    compared = {
+        case: (own, [seen.full_kernels[(*case, length)] for length in plan.FULL_KERNELS])
+        for case, own in zip(cases, ours, strict=True)
+    }
     for train, rate in plan.WHOLE_PIPELINE:
-        own = seen.dispatch[train, rate, "finish"][0]
         runs = [seen.full_pipeline[train, rate, length] for length in plan.FULL_KERNELS]
-        rows.append([f"{train}, all 8 ranks", f"{rate}/s", *(against(own, run) for run in runs)])
+        own = seen.dispatch[train, rate, "finish"][0]
+        compared[f"{train}, all 8 ranks", f"{rate}/s"] = own, runs
+    rows = [[*case, *(against(own, run) for run in runs)] for case, (own, runs) in compared.items()]
     columns = [f"Kernels of {each}" for each in plan.FULL_KERNELS]
     yield table(["Training", "Load", *columns], rows, labels=2)
+    best = max(1 - own["p95_ms"] / run["p95_ms"] for own, runs in compared.values() for run in runs)
+    yield f"At best our p95 is {best:.0%} below MPS's, against the paper's {PAPER_GAIN:.0%}."
 
 
 def dispatch(seen: Evidence) -> Iterator[str]:

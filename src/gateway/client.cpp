@@ -44,15 +44,15 @@ client::client(event_loop& loop, stream connection, commons& shared)
       stream_(std::move(connection)),
       peer_(stream_.peer_host()),
       timer_(loop, [this] { on_timer(); }) {
-  await_request(shared_.allowed.client_patience);
+  await_request();
 }
 
 client::~client() { release_request(); }
 
-void client::await_request(duration patience) {
+void client::await_request() {
   phase_ = phase::idle;
   reader_.expect(message_reader::kind::request);
-  set_deadline(patience);
+  set_deadline(idle_client_time);
 }
 
 void client::on_bytes(std::string_view bytes) {
@@ -222,7 +222,8 @@ void client::on_flushed() {
   if (phase_ != phase::answered) return;
   release_request();
   if (keep_alive_) {
-    await_request(shared_.sheds ? last_call : idle_client_time);
+    await_request();
+    if (shared_.sheds) dismiss_if_idle();
     read_request();
     if (reader_.unread().size() > progress_bytes && !unread_body_) return;
   } else {

@@ -68,7 +68,7 @@ class client final : public stream::observer {
   void on_ended(stream::ending how, const std::string& why) override;
   void on_timer();
 
-  void await_request(duration patience);
+  void await_request();
   void read_request();
   void take_head(message_head& head);
   void take_piece(std::string_view piece);

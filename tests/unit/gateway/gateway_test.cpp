@@ -1,0 +1,111 @@
+#include <gtest/gtest.h>
+
+#include <random>
+#include <string>
+#include <string_view>
+
+#include "gateway/message_reader.hpp"
+#include "gateway/request_kind.hpp"
+#include "gateway/tally.hpp"
+
+namespace specinf::gateway {
+namespace {
+
+constexpr std::string_view three_requests =
+    "POST /a?b HTTP/1.1\r\nHost: h\r\nContent-Length: 5\r\n\r\nhello\r\n"
+    "PUT /c HTTP/1.1\r\nTransfer-Encoding: chunked\r\nConnection: Own\r\nOwn: 1\r\n\r\n"
+    "3;note=1\r\nabc\r\nA\r\n0123456789\r\n0\r\nLate: 1\r\n\r\n"
+    "GET / HTTP/1.0\r\nKept: a, b\r\n\r\n";
+
+/// What the reader makes of the bytes, if they come in random cuts.
+std::string transcript(std::string_view bytes, std::mt19937& dice) {
+  message_reader reader;
+  reader.expect(message_reader::kind::request);
+  for (std::string text;;) {
+    using enum message_reader::part;
+    switch (reader.next()) {
+      case incomplete: {
+        if (bytes.empty()) return text;
+        const std::string_view cut = bytes.substr(0, 1 + dice() % 20);
+        bytes.remove_prefix(cut.size());
+        reader.feed(cut);
+        break;
+      }
+      case fault:
+        return text + "fault " + std::to_string(reader.fault().status);
+      case head:
+        text += reader.head().method + " " + reader.head().target + "\r\n" +
+                reader.head().headers.lines() + "<";
+        break;
+      case piece:
+        text += reader.piece();
+        break;
+      case end:
+        text += ">";
+        reader.expect(message_reader::kind::request);
+    }
+  }
+}
+
+TEST(message_reader, reads_the_same_however_the_bytes_are_cut) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    std::mt19937 dice{seed};
+    EXPECT_EQ(transcript(three_requests, dice),
+              "POST /a?b\r\nHost: h\r\n<hello>PUT /c\r\n<abc0123456789>GET /\r\nKept: a, b\r\n<>")
+        << "seed " << seed;
+  }
+}
+
+TEST(message_reader, passes_on_no_stray_line_break_from_a_damaged_request) {
+  constexpr std::string_view request = "GET /path HTTP/1.1\r\nOne: first value\r\nTwo: 2\r\n\r\n";
+  for (std::size_t at = 0; at < request.size(); ++at) {
+    for (const char stray : {'\r', '\n', '\0'}) {
+      std::mt19937 dice{at};
+      std::string text = transcript(std::string{request}.insert(at, 1, stray), dice);
+      for (std::size_t end = text.find("\r\n"); end != std::string::npos;
+           end = text.find("\r\n", end)) {
+        text.replace(end, 2, "|");
+      }
+      EXPECT_EQ(text.find(stray), std::string::npos) << "at " << at << ": " << text;
+    }
+  }
+}
+
+TEST(request_kind, only_the_outermost_stream_member_counts) {
+  const auto streams = [](std::string body) { return wants_stream({.body = std::move(body)}); };
+  EXPECT_TRUE(streams(R"({"stream":true})"));
+  EXPECT_TRUE(streams(R"({"a":[1,{"stream":false}],"b":1.5, "stream" : true})"));
+  EXPECT_FALSE(streams(R"({"stream":false})"));
+  EXPECT_FALSE(streams(R"({"stream":null,"echo":true})"));
+  EXPECT_FALSE(streams(R"({"stream":[true]})"));
+  EXPECT_FALSE(streams(R"({"options":{"stream":true}})"));
+  EXPECT_FALSE(streams(R"({"prompt":"stream","echo":true})"));
+  EXPECT_FALSE(streams(R"({"stream":)"));
+  EXPECT_FALSE(streams(std::string(1'000'000, '[') + R"("stream")"));
+  EXPECT_TRUE(wants_stream({.target = "/v2/models/m/generate_stream"}));
+}
+
+TEST(request_kind, whatever_may_compute_is_queued) {
+  using enum request_kind;
+  EXPECT_EQ(kind_of({"GET", "/v2/models/m/ready"}, ""), description);
+  EXPECT_EQ(kind_of({"POST", "/v2/models/m/infer"}, ""), inference);
+  EXPECT_EQ(kind_of({"GET", "/health?full=1"}, ""), readiness);
+  EXPECT_EQ(kind_of({"GET", "/health_generate"}, ""), inference);
+  EXPECT_EQ(kind_of({"GET", "/up"}, ""), inference);
+  EXPECT_EQ(kind_of({"GET", "/up"}, "/up"), readiness);
+}
+
+TEST(tally, buckets_are_cumulative_and_include_their_bound) {
+  tally counts;
+  for (const duration latency : {duration{1ms}, duration{2ms}, duration{2min}}) {
+    counts.count_local(latency, 2ms);
+  }
+  const std::string json = counts.json({.objective = 2ms});
+  for (const char* part : {R"({"le":0.001,"count":1},{"le":0.0025,"count":2})",
+                           R"({"le":60,"count":2}])", R"("count":3})", R"("met":2,)"}) {
+    EXPECT_NE(json.find(part), std::string::npos) << part << " in " << json;
+  }
+}
+
+}  // namespace
+}  // namespace specinf::gateway

@@ -100,8 +100,8 @@ def test_every_request_gets_one_answer(node, many_files):
     assert all(times_seen[name] in allowed[status] for name, status in answers.items())
     totals = collections.Counter(answers.values())
     assert totals[200] >= 500 and totals[502] > 0 and totals[503] > 0, totals
-    for reader in readers:
-        reader.close()
+    for client in (*readers, fatal):
+        client.close()
     shown = gateway.wait_for(local=totals[200], refused=totals[503], connections=0, in_flight=0)
     assert shown["failed"] + shown["cancelled"] == totals[502] + 1 + SLOW_READERS
     assert_grew_less_than(64 * MIB, gateway.process, before)

@@ -1,7 +1,8 @@
 #include "trace/arrival_file.hpp"
 
 #include <fmt/core.h>
-#include <rapidjson/document.h>
+#include <rapidjson/memorystream.h>
+#include <rapidjson/reader.h>
 
 #include <algorithm>
 #include <cmath>
@@ -43,6 +44,30 @@ std::vector<std::string_view> cells_of(std::string_view line, char separator) {
   }
   return cells;
 }
+
+/// Finds an object's first own member that is a time. Numbers come as strings.
+// NOLINTBEGIN(readability-identifier-naming, bugprone-derived-method-shadowing-base-method)
+struct time_finder : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, time_finder> {
+  bool Key(const char* key, rapidjson::SizeType size, bool /*copy*/) {
+    last_key = depth == 1 ? reading::as_time_name({key, size}) : std::nullopt;
+    return true;
+  }
+  bool String(const char* value, rapidjson::SizeType size, bool /*copy*/) {
+    if (depth != 1 || name || !last_key) return true;
+    name = last_key;
+    text.assign(value, size);
+    return true;
+  }
+  bool StartObject() { return ++depth > 0; }
+  bool StartArray() { return ++depth > 0; }
+  bool EndObject(rapidjson::SizeType /*members*/) { return --depth >= 0; }
+  bool EndArray(rapidjson::SizeType /*elements*/) { return --depth >= 0; }
+
+  int depth = 0;
+  std::optional<time_name> last_key, name;
+  std::string text;
+};
+// NOLINTEND(readability-identifier-naming, bugprone-derived-method-shadowing-base-method)
 
 /// Takes a file line by line. Errors name neither the file nor the line.
 class arrival_reader {
@@ -136,17 +161,15 @@ class arrival_reader {
   }
 
   void take_json(std::string_view line) {
-    rapidjson::Document object;
-    object.Parse<rapidjson::kParseIterativeFlag | rapidjson::kParseNumbersAsStringsFlag>(
-        line.data(), line.size());
-    if (object.HasParseError() || !object.IsObject()) {
+    constexpr unsigned flags =
+        rapidjson::kParseIterativeFlag | rapidjson::kParseNumbersAsStringsFlag;
+    time_finder found;
+    rapidjson::MemoryStream text{line.data(), line.size()};
+    if (!trimmed(line).starts_with('{') || !rapidjson::Reader{}.Parse<flags>(text, found)) {
       throw input_error("it is not a whole JSON object; give one on each line");
     }
-    for (const auto& member : object.GetObject()) {
-      const std::optional<time_name> name = reading::as_time_name(member.name.GetString());
-      if (name && member.value.IsString()) return add(member.value.GetString(), *name, 1ms);
-    }
-    throw input_error("it has no timestamp; give each request one");
+    if (!found.name) throw input_error("it has no timestamp; give each request one");
+    add(found.text, *found.name, 1ms);
   }
 
   void add(std::string_view text, const time_name& name, duration usual_unit) {

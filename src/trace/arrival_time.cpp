@@ -5,6 +5,7 @@
 #include <cctype>
 #include <charconv>
 #include <cmath>
+#include <memory>
 #include <string>
 
 namespace specinf::reading {
@@ -35,7 +36,8 @@ class scanner {
   bool number(int& value, std::size_t least_digits, std::size_t most_digits) {
     const std::size_t digits =
         std::min({rest_.find_first_not_of("0123456789"), rest_.size(), most_digits});
-    std::from_chars(rest_.data(), rest_.data() + digits, value);
+    const std::string_view own = rest_.substr(0, digits);
+    std::from_chars(own.data(), own.data() + own.size(), value);
     rest_.remove_prefix(digits);
     return digits >= least_digits;
   }
@@ -115,9 +117,9 @@ std::optional<arrival_time> parse_arrival_time(std::string_view text, std::optio
                                                duration usual_unit) {
   if (const std::optional<long double> date = parse_date(text)) return arrival_time{*date, true};
   long double value = 0;
-  const char* const end = text.data() + text.size();
-  const auto [stop, fault] = std::from_chars(text.data(), end, value);
-  if (fault != std::errc{} || stop != end || !(std::abs(value) < 1e20L)) return std::nullopt;
+  const auto [stop, fault] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (fault != std::errc{} || stop != std::to_address(text.end()) || !(std::abs(value) < 1e20L))
+    return std::nullopt;
   return arrival_time{value * unit.value_or(unix_unit(value).value_or(usual_unit)).count()};
 }
 

@@ -101,6 +101,7 @@ ARRIVAL_FILES = {
     "mooncake.jsonl": b'{"timestamp": 0}\n{"timestamp": 1500, "ids": [1]}\n{"timestamp": 4000}',
     "zones.csv": b"time\n2024-03-01T10:00:00Z\n2024-03-01T11:00:01.5+01:00\n2024-03-01T10:00:04Z\n",
     "spreadsheet.csv": b"\xef\xbb\xbfLog\n\nid;Arrival time (ms)\na;100,0\n;\nb;1600\nc;4100\n",
+    "nested.jsonl": b'{"a": {"time": 9}, "ts": 0}\n{"time": [7], "ts": "1500"}\n{"ts": 4e3}',
     "unsorted.txt": b"4\n0\n1.5\n",
     "unix.csv.gz": gzip.compress(b"ts\n1700000000000\n1700000001500\n1700000004000\n"),
 }

@@ -189,7 +189,8 @@ std::optional<job_answer> job_link::report(const job_report& job) {
       .trainer_devices = answer->trainer_devices.all(),
       .all_ranks = answer->ranks_known != 0 ? std::optional{answer->all_ranks != 0} : std::nullopt,
       .attached = answer->attached.all(),
-      .ever_attached = answer->ever_attached != 0};
+      .ever_attached = answer->ever_attached != 0,
+      .dry_run = answer->dry_run != 0};
 }
 
 }  // namespace specinf

@@ -53,6 +53,7 @@ struct job_answer {
   std::vector<int> attached;  ///< The job's own attached processes, as they number themselves.
   /// Whether any process of the job has attached since this agent started.
   bool ever_attached = false;
+  bool dry_run = false;  ///< One of them lets nothing fill, so a filler would only take its memory.
 };
 
 /// A filler job's standing connection, which also keeps the agent alive.

@@ -28,6 +28,11 @@ finding not_attached(const claim& waiting, const device_id& device) {
 /// Why a filler that has launched nothing lately is at rest.
 std::string why_held(const node& known, const tenant& trainer, const tenant& filler) {
   const tenant_board& board = *filler.board;
+  if (trainer.under_mps() && !filler.under_mps()) {
+    return "The trainer runs under MPS, and the filler has not joined it. Start the filler after "
+           "the trainer, as the same user, in the same PID namespace, and with "
+           "nvidia-cuda-mps-control on PATH.";
+  }
   if (board.held_since.get() == time_point{}) return "The filler has no work to launch.";
   if (filler.trainers.size() > max_tenants) {
     return "The filler spans more than " + std::to_string(max_tenants) +

@@ -51,6 +51,7 @@ void follow_activity(tenant& member, time_point now) {
   const filler_state& filler = member.board->filler;
   duration total = sane(filler.worked.get());
   if (member.is_trainer()) {
+    member.roomiest.look(trainer, now);
     const time_point since = trainer.bubble_since.get();
     total = trainer.bubble_time.get() + (since > time_point{} && since < now ? now - since : 0ns);
   }
@@ -158,6 +159,7 @@ job_answer_message node::report(int socket, const job_report_message& job, time_
       if (member.hello.job == job.job) attached.push_back(member.hello.pid);
       continue;
     }
+    answer.dry_run |= member.hello.chosen.dry_run && overlaps_any(device, visible);
     trainers += member.hello.local_ranks > 0 ? 1 : 0;
     announced = std::max(announced, member.hello.local_ranks);
     const auto covered = [&](const device_id& other) {
@@ -272,6 +274,7 @@ orders node::orders_for(tenant& filler, time_point now) const {
   for (const int socket : filler.trainers) {
     const tenant& trainer = tenants_.at(socket);
     if (trainer.board->stepped_aside.get() != 0 || trainer.withheld()) return {gate::closed};
+    if (trainer.under_mps() && !filler.under_mps()) return {gate::closed};
     const grant terms = trainer.keeper->grant_for(filler.board->filler);
     const bool first = socket == filler.trainers.front();
     if (first || trainer.hello.chosen.rule < next.chosen.rule) next.chosen = trainer.hello.chosen;

@@ -8,6 +8,7 @@
 
 #include "agent/claims.hpp"
 #include "agent/command_wire.hpp"
+#include "agent/longest_window.hpp"
 #include "agent/steering.hpp"
 #include "agent/totals.hpp"
 #include "board/sealed_memory.hpp"
@@ -46,13 +47,18 @@ struct tenant {
   bool met_trainer = false;
   duration charged_seen{};
 
-  recent_share share;  ///< Of a trainer's bubbles, or of a filler's work.
+  recent_share share;       ///< Of a trainer's bubbles, or of a filler's work.
+  longest_window roomiest;  ///< A trainer's.
   std::uint64_t launches = 0;
   time_point filled_at{};  ///< A filler's last launch beside a trainer.
 
   /// Whether a trainer's user keeps all filling away from it.
   [[nodiscard]] bool withheld() const noexcept { return steered.paused || hello.chosen.dry_run; }
   [[nodiscard]] double limit() const { return steered.limit.value_or(hello.chosen.max_slowdown); }
+  /// As its own driver reports. A filler that is not would cost such a trainer uncounted switches.
+  [[nodiscard]] bool under_mps() const noexcept {
+    return hello.device.kind == device_kind::cuda && hello.chosen.costs.blind_spot == 0ns;
+  }
   [[nodiscard]] bool is_trainer() const noexcept { return hello.part == role::trainer; }
 };
 

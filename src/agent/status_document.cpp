@@ -22,10 +22,13 @@ json describe(const tenant& member, time_point now) {
     const trainer_state& trainer = member.board->trainer;
     const duration step = trainer.step_time.get();
     entry["step_ms"] = step > 0ns ? json(share_of(step, 1ms)) : json();
+    const duration longest = member.roomiest.length();
+    entry["longest_window_ms"] = longest > 0ns ? json(share_of(longest, 1ms)) : json();
   } else {
     entry["device_share"] = member.share.value();
     entry["device_seconds"] = seconds_of(member.board->filler.worked.get());
   }
+  if (member.hello.device.kind == device_kind::cuda) entry["mps"] = member.under_mps();
   entry["remarks"] = remarks_on(member, now);
   return entry;
 }

@@ -13,9 +13,9 @@ constexpr duration showing_period = 200ms;
 
 }  // namespace
 
-filler_end* filler_end::attach(const device_id& device) noexcept {
+filler_end* filler_end::attach(const device_id& device, const sharing_costs& costs) noexcept {
   auto* end = new (std::nothrow) filler_end;
-  if (end == nullptr || !end->link_.open(role::filler, device, {})) {
+  if (end == nullptr || !end->link_.open(role::filler, device, {.costs = costs})) {
     warn({"cannot make this filler's board: ", std::strerror(errno)});
     return nullptr;
   }

@@ -38,7 +38,8 @@ class filler_end {
  public:
   /// Null on failure, after saying why; the filler must then refuse to run. An end is never
   /// destroyed, and the child of a `fork` must not use its parent's.
-  [[nodiscard]] static filler_end* attach(const device_id& device) noexcept;
+  [[nodiscard]] static filler_end* attach(const device_id& device,
+                                          const sharing_costs& costs = time_slicing()) noexcept;
 
   struct admission {
     time_point at;

@@ -28,7 +28,12 @@ std::optional<std::string> cuda_version(const gpu_survey& driver) {
 void print_json(const checkup& found) {
   json gpus = json::array();
   for (std::size_t i = 0; i < found.driver.gpus.size(); ++i) {
-    gpus.push_back({{"id", found.driver.gpus[i].name()}, {"model", found.driver.models[i]}});
+    const gpu_facts& facts = found.driver.facts[i];
+    gpus.push_back({{"id", found.driver.gpus[i].name()},
+                    {"model", facts.model},
+                    {"compute_mode", name_of(facts.mode)},
+                    {"mig", facts.is_mig},
+                    {"mps", facts.under_mps}});
   }
   json problems = json::array();
   for (const problem& each : found.problems) {
@@ -45,6 +50,7 @@ void print_json(const checkup& found) {
       {"cores", found.cores.name()},
       {"driver_cuda_version", or_null(cuda_version(found.driver))},
       {"gpus", gpus},
+      {"mps_control", or_null(found.mps_control)},
       {"autogroups", found.autogroups},
       {"python", or_null(found.python)},
       {"torch", or_null(found.torch_version)},
@@ -55,6 +61,11 @@ void print_json(const checkup& found) {
 
 void print_row(const char* label, std::string_view value) {
   std::printf("%-17s%s\n", label, printable(value).c_str());
+}
+
+std::string describe_gpu(const gpu_facts& facts) {
+  return facts.model + " (compute mode " + std::string{name_of(facts.mode)} +
+         (facts.is_mig ? ", MIG instance" : "") + (facts.under_mps ? ", under MPS" : "") + ")";
 }
 
 void print_text(const checkup& found) {
@@ -70,8 +81,10 @@ void print_text(const checkup& found) {
   if (const auto version = cuda_version(found.driver)) print_row("Driver", "CUDA " + *version);
   if (found.driver.gpus.empty()) print_row("GPUs", "none (" + found.driver.fault + ")");
   for (std::size_t i = 0; i < found.driver.gpus.size(); ++i) {
-    print_row(i == 0 ? "GPUs" : "", found.driver.gpus[i].name() + "  " + found.driver.models[i]);
+    print_row(i == 0 ? "GPUs" : "",
+              found.driver.gpus[i].name() + "  " + describe_gpu(found.driver.facts[i]));
   }
+  print_row("MPS program", found.mps_control.value_or("not found; only --sharing mps needs it"));
   print_row("Autogroups", found.autogroups ? "on" : "off");
   print_row("Python", found.python.value_or("not found"));
   print_row("PyTorch", found.torch_version.value_or("not found"));

@@ -26,6 +26,9 @@ std::string plain_form(const std::string& name, const std::optional<std::string>
 }
 
 int print_variables(const env_options& chosen) {
+  if (chosen.trainer.mps) {
+    throw input_error("--sharing mps needs 'specinf train', which starts the daemon on each node");
+  }
   // The variables may be for another node, so the folder is neither made nor checked.
   const tenancy where{installation::own(), std::filesystem::absolute(runtime_folder_path()),
                       chosen.trainer.device.value_or(automatic_device_kind())};

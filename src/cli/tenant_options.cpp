@@ -30,9 +30,9 @@ duration parse_switch_cost(const std::string& text) {
   return cost;
 }
 
-void check_sharing(const std::string& text) {
-  if (text == "mps") throw input_error("mps is not available in this version; use timeslice");
-  if (text != "timeslice") refuse_choice(text, "timeslice, mps");
+bool means_mps(const std::string& text) {
+  if (text != "timeslice" && text != "mps") refuse_choice(text, "timeslice, mps");
+  return text == "mps";
 }
 
 }  // namespace
@@ -82,7 +82,9 @@ std::vector<option> trainer_options(train_options& target) {
       flag("--pin", "Give each local rank its own share of the allowed cores", target.pin),
       {"--switch-cost", "TIME", "What each filled window costs the trainer (default 100us)",
        [&target](const std::string& text) { target.switch_cost = parse_switch_cost(text); }},
-      {"--sharing", "MODE", "How a GPU is shared: only timeslice in this version", check_sharing},
+      {"--sharing", "MODE",
+       "timeslice (default), or mps, under which a filler's fault can end training",
+       [&target](const std::string& text) { target.mps = means_mps(text); }},
       control_share_option(target.chosen.control_share, "auto"),
       control_slot_option(target.chosen.control_slot),
       flag("--dry-run", "Measure the bubbles, and fill nothing", target.chosen.dry_run),

@@ -8,6 +8,7 @@
 #include "agent/folder.hpp"
 #include "common/text.hpp"
 #include "launcher/descriptors.hpp"
+#include "launcher/mps_control.hpp"
 #include "launcher/priority.hpp"
 #include "launcher/process.hpp"
 #include "launcher/tenant_environment.hpp"
@@ -62,6 +63,30 @@ void check_driver(checkup& found) {
   }
 }
 
+void check_compute_modes(checkup& found) {
+  std::vector<device_id> exclusive;
+  std::vector<device_id> prohibited;
+  for (std::size_t i = 0; i < found.driver.gpus.size(); ++i) {
+    const gpu_facts& facts = found.driver.facts[i];
+    if (facts.mode == compute_mode::shared || facts.under_mps) continue;
+    (facts.mode == compute_mode::exclusive ? exclusive : prohibited)
+        .push_back(found.driver.gpus[i]);
+  }
+  const std::string remedy = "have an administrator run 'nvidia-smi -c DEFAULT'";
+  if (!exclusive.empty()) {
+    found.problems.push_back(
+        {!found.mps_control,
+         "the compute mode of " + names_of(exclusive) +
+             " admits one process, so no filler can run beside a trainer; " + remedy +
+             ", or use 'train --sharing mps'" +
+             (found.mps_control ? "" : " once NVIDIA's MPS programs are on PATH")});
+  }
+  if (!prohibited.empty()) {
+    found.problems.push_back(
+        {true, "the compute mode of " + names_of(prohibited) + " admits no process; " + remedy});
+  }
+}
+
 /// From the package's metadata, since importing it takes seconds.
 std::optional<std::string> torch_version_of(const std::string& python) {
   const auto ask = [&python] {
@@ -105,6 +130,8 @@ checkup run_checkup() {
   found.automatic = automatic_device_kind();
   found.cores = device_id::allowed_cores();
   check_driver(found);
+  found.mps_control = find_program(mps_control::program);
+  check_compute_modes(found);
   check_python(found, files);
   found.autogroups = autogroups_enabled();
   if (found.autogroups && found.automatic == device_kind::cpu && has_controlling_terminal()) {

@@ -27,6 +27,7 @@ struct checkup {
   device_kind automatic = device_kind::cpu;
   device_id cores;
   gpu_survey driver;
+  std::optional<std::string> mps_control;  ///< The program that `--sharing mps` needs.
   bool autogroups = false;
   std::optional<std::string> python;
   std::optional<std::string> torch_version;

@@ -65,7 +65,7 @@ bool copy_runner::tend(bool may_terminate) {
   const time_point now = clock_now();
   if (kill_at_) {
     // Again and again, since a member may fork between the look and the signal.
-    if (now >= *kill_at_) process_->tree().signal(SIGKILL);
+    if (now >= *kill_at_) process_->signal_all(SIGKILL);
     return false;
   }
   if (!ended_at_ || now < *ended_at_ + time_to_follow || !may_terminate) return false;
@@ -105,7 +105,7 @@ bool copy_runner::deserves_restart(int status) const {
 void copy_runner::terminate() {
   if (!process_ || kill_at_) return;
   kill_at_ = clock_now() + time_to_comply;
-  process_->tree().signal(SIGTERM);
+  process_->signal_all(SIGTERM);
   resume();
 }
 
@@ -114,14 +114,14 @@ void copy_runner::pass_on(int number, bool sent_to_group) {
 }
 
 void copy_runner::resume() {
-  if (process_) process_->tree().signal(SIGCONT);
+  if (process_) process_->signal_all(SIGCONT);
 }
 
 bool copy_runner::evict(std::string reason) {
   if (!process_ || eviction_) return false;
   eviction_ = std::move(reason);
   kill_at_ = clock_now();
-  process_->tree().signal(SIGKILL);
+  process_->signal_all(SIGKILL);
   return true;
 }
 

@@ -91,7 +91,8 @@ filler_job::filler_job(const filler_options& options, const std::vector<std::str
   supervisor_ = std::make_unique<supervisor>(
       options, command, folder_, job_report{id_, shell_line(command), visible},
       filler_setting{std::move(as_filler), priority_for(options, kind), options.serves,
-                     inherited_descriptors(), in_the_way});
+                     inherited_descriptors(), in_the_way,
+                     kind == device_kind::cuda ? std::optional{folder_} : std::nullopt});
 }
 
 filler_job::~filler_job() = default;

@@ -20,10 +20,16 @@ std::optional<int> receive_number(const descriptor& channel) {
   return read(channel.get(), &number, sizeof number) > 0 ? std::optional{number} : std::nullopt;
 }
 
+void signal_tree(process_tree& tree, std::optional<mps_member>& mps, int number) {
+  if (mps) mps->prepare_for(number, tree.members());
+  tree.signal(number);
+}
+
 int become_command(const filler_copy& copy, const filler_setting& setting,
-                   const signal_inbox& inbox, int news) {
+                   const signal_inbox& inbox, int launcher, int news) {
   const bool own_session = leave_session_for(setting.priority);
   if (setting.apart && !own_session) setpgid(0, 0);
+  if (!setting.apart && !own_session) catch_up_with(launcher);
   if (!send_number(news, getpid())) return 1;
   close_all_but(setting.descriptors);
   if (setting.apart) {
@@ -46,10 +52,13 @@ bool is_stopped(int pid) {
 }
 
 /// The keeper's life: it ends with the last process of the tree.
-int keep(int command, int launcher, int news, const std::function<bool()>& in_the_way) {
+int keep(int command, int launcher, int news, const std::function<bool()>& in_the_way,
+         std::optional<mps_member>& mps) {
   setsid();
+  discard_pending_signals();  // They were the group's; `pass_on` would take them for our own.
   rename_process("filler-keeper");
   close_all_but(news);
+  reserve_standard_streams();
   sigset_t wake{};
   sigaddset(&wake, SIGCHLD);
   while (true) {
@@ -60,7 +69,8 @@ int keep(int command, int launcher, int news, const std::function<bool()>& in_th
     if (ended == command && !abandoned && send_number(news, status)) kill(launcher, SIGCHLD);
     if (ended > 0) continue;
     if (abandoned || (is_stopped(launcher) && in_the_way())) {
-      process_tree{getpid()}.signal(SIGKILL);
+      process_tree descendants{getpid()};
+      signal_tree(descendants, mps, SIGKILL);
       sleep_for(20ms);
     } else {
       const timespec period{.tv_sec = 1};
@@ -70,13 +80,19 @@ int keep(int command, int launcher, int news, const std::function<bool()>& in_th
 }
 
 int start_keeper(const filler_copy& copy, const filler_setting& setting, const signal_inbox& inbox,
-                 int news) {
+                 int news, std::optional<mps_member>& mps) {
   const int launcher = getpid();
   return fork_child(SIGCHLD, [&] {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    const auto command = [&] { return become_command(copy, setting, inbox, news); };
+    pipe_ends keeper_apart;  // It closes once the keeper has left the launcher's group.
+    const auto command = [&] {
+      keeper_apart.writer = descriptor{};
+      (void)receive_number(keeper_apart.reader);
+      if (mps) apply_changes(mps->environment());
+      return become_command(copy, setting, inbox, launcher, news);
+    };
     const auto in_the_way = [&] { return setting.in_the_way && setting.in_the_way(copy); };
-    return keep(fork_child(SIGKILL, command), launcher, news, in_the_way);
+    return keep(fork_child(SIGKILL, command), launcher, news, in_the_way, mps);
   });
 }
 
@@ -88,7 +104,8 @@ filler_process::filler_process(const filler_copy& copy, const filler_setting& se
 
 filler_process::filler_process(const filler_copy& copy, const filler_setting& setting,
                                const signal_inbox& inbox, pipe_ends news)
-    : keeper_(start_keeper(copy, setting, inbox, news.writer.get())),
+    : mps_(setting.mps_folder ? mps_member::join(*setting.mps_folder) : std::nullopt),
+      keeper_(start_keeper(copy, setting, inbox, news.writer.get(), mps_)),
       tree_(*keeper_),
       news_(std::move(news.reader)) {
   news.writer = descriptor{};
@@ -105,6 +122,13 @@ void filler_process::pass_on(int number, bool sent_to_group) {
   // The keeper is in no group of ours. If it was signalled too, that was by the program's path.
   if ((signal_masks{*keeper_}.pending & bit) != 0) sent_to_group = false;
   const int group = getpgid(pid_);
+  if (mps_) {
+    std::vector<process_info> targets = tree_.members();
+    std::erase_if(targets, [&](const process_info& each) {
+      return each.pid != pid_ && !(sent_to_group && getpgid(each.pid) == group);
+    });
+    mps_->prepare_for(number, targets);
+  }
   if (group == getpgrp()) {
     if (!sent_to_group) kill(pid_, number);
     return;
@@ -115,13 +139,15 @@ void filler_process::pass_on(int number, bool sent_to_group) {
   kill(sent_to_group && group == pid_ ? -pid_ : pid_, number);
 }
 
+void filler_process::signal_all(int number) { signal_tree(tree_, mps_, number); }
+
 void filler_process::update() {
   int keepers_status = 0;
   const bool keeper_ended = keeper_ && waitpid(*keeper_, &keepers_status, WNOHANG) != 0;
   if (!wait_status_) wait_status_ = receive_number(news_);
   if (!keeper_ended) return;
   keeper_.reset();
-  if (keepers_status != 0) tree_.signal(SIGKILL);
+  if (keepers_status != 0) signal_all(SIGKILL);
   if (!wait_status_) wait_status_ = W_EXITCODE(0, SIGKILL);
 }
 

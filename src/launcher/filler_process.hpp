@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "launcher/descriptors.hpp"
+#include "launcher/mps_member.hpp"
 #include "launcher/placement.hpp"
 #include "launcher/priority.hpp"
 #include "launcher/process_tree.hpp"
@@ -19,6 +20,7 @@ struct filler_setting {
   std::vector<int> descriptors;  ///< No other is passed on.
   /// Whether a trainer waits for the copy's memory. The keeper asks, in its own process.
   std::function<bool(const filler_copy&)> in_the_way;
+  std::optional<std::filesystem::path> mps_folder;  ///< Where a trainer's MPS daemon would be.
 };
 
 /// One copy of a filler's command, and all that it starts.
@@ -33,6 +35,8 @@ class filler_process {
 
   /// Delivers a signal that the launcher got to whoever would have got it without the launcher.
   void pass_on(int number, bool sent_to_group);
+  /// To the whole tree, stopped members too.
+  void signal_all(int number);
   /// Takes note of what has ended. The launcher gets SIGCHLD when there is news.
   void update();
 
@@ -47,6 +51,7 @@ class filler_process {
   filler_process(const filler_copy& copy, const filler_setting& setting, const signal_inbox& inbox,
                  pipe_ends news);
 
+  std::optional<mps_member> mps_;
   std::optional<int> keeper_;
   process_tree tree_;
   descriptor news_;  ///< Carries the command's id, and later its status.

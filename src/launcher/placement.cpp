@@ -66,6 +66,7 @@ std::optional<std::string> placement::awaited(const job_answer& answer, time_poi
                : "a trainer on " + names_of(visible_) +
                      ": start one with 'specinf train -- CMD', or add --standalone to start now";
   }
+  if (answer.dry_run) return "a trainer without --dry-run: this one only measures its bubbles";
   const bool more_would_matter = on_gpus() ? found_.size() < visible_.size() : per_device_;
   const duration patience = answer.all_ranks.has_value() ? straggler_time : settling_time;
   if (!more_would_matter || answer.all_ranks.value_or(false) || now - found_at_ >= patience) {

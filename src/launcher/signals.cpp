@@ -18,10 +18,10 @@ sigset_t all_signals() {
   return all;
 }
 
-bool continue_is_pending() {
+bool is_pending(int number) {
   sigset_t pending{};
   sigpending(&pending);
-  return sigismember(&pending, SIGCONT) == 1;
+  return sigismember(&pending, number) == 1;
 }
 
 }  // namespace
@@ -53,14 +53,14 @@ std::optional<int> signal_inbox::next(duration at_most) {
 }
 
 bool signal_inbox::stop_by(int number) {
-  if (continue_is_pending()) return true;  // Stopping now would discard it.
+  if (is_pending(SIGCONT)) return true;  // Stopping now would discard it.
   sigset_t others = all_signals();
   sigdelset(&others, number);
   raise(number);
   sigset_t before{};
   sigprocmask(SIG_SETMASK, &others, &before);
   sigprocmask(SIG_SETMASK, &before, nullptr);
-  return continue_is_pending();
+  return is_pending(SIGCONT);
 }
 
 void signal_inbox::restore() const {
@@ -97,9 +97,25 @@ bool group_witness::also_got(int number) {
     seen_ |= piled | (until_now & ~(pid_ ? signal_masks{*pid_}.pending : 0));
     kill_child(spent);
   }
-  const bool seen = (seen_ & signal_masks::bit(number)) != 0;
-  seen_ &= ~signal_masks::bit(number);
+  const std::uint64_t bit = signal_masks::bit(number);
+  const bool seen = (seen_ & bit) != 0;
+  // A repeat that the old witness merged with this one is still to come out of the inbox.
+  if (!is_pending(number)) seen_ &= ~bit;
   return seen;
+}
+
+void catch_up_with(int parent) {
+  const std::uint64_t missed = signal_masks{parent}.pending;
+  for (int number = 1; number < SIGRTMIN; ++number) {
+    if ((missed & signal_masks::bit(number)) != 0) kill(getpid(), number);
+  }
+}
+
+void discard_pending_signals() {
+  const sigset_t all = all_signals();
+  const timespec at_once{};
+  while (sigtimedwait(&all, nullptr, &at_once) > 0) {
+  }
 }
 
 }  // namespace specinf

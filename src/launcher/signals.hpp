@@ -47,7 +47,7 @@ class signal_inbox {
 
 /// Tells a signal sent to our process group (by a terminal, or `kill %1`) from one sent to us
 /// alone. Linux does not say, so an idle child in the group lets its signals pile up.
-/// It needs a `signal_inbox`, whose mask the child inherits.
+/// It needs a `signal_inbox`, whose mask the child inherits, and must be older than the command.
 class group_witness {
  public:
   group_witness();
@@ -65,5 +65,10 @@ class group_witness {
   std::optional<int> pid_;
   std::uint64_t seen_ = 0;
 };
+
+/// In a child whose signals are still blocked, while the parent waits for it: takes the signals
+/// that came before it was born. The parent would think that the group's had reached it.
+void catch_up_with(int parent);
+void discard_pending_signals();
 
 }  // namespace specinf

@@ -40,8 +40,8 @@ int supervisor::run(job_observer& observer) {
   const std::optional<std::vector<device_id>> trainers =
       options_.standalone ? std::vector<device_id>{} : wait_for_trainers();
   if (!trainers) return outcome_;
-  start_copies(*trainers);
   group_witness witness;
+  start_copies(*trainers);
   if (!options_.restart && !options_.serves) release_inherited_descriptors();
   while (!std::ranges::all_of(copies_, &copy_runner::finished)) {
     const bool hurried = suspension_ || std::ranges::any_of(copies_, &copy_runner::dying);
@@ -186,11 +186,11 @@ void supervisor::lift_gate_for(int number) {
   const auto catches = [number](const process_info& process) {
     return (signal_masks{process.pid}.caught & signal_masks::bit(number)) != 0;
   };
-  if (number == SIGINT || number == SIGTERM) {
-    lifted_until_ = clock_now() + lift_to_end;
-  } else if (std::ranges::any_of(all_processes(), catches)) {
-    lifted_until_ = clock_now() + (asks_to_end(number) ? lift_to_end : lift_to_handle);
+  if (number != SIGINT && number != SIGTERM && std::ranges::none_of(all_processes(), catches)) {
+    return;
   }
+  unheard_lift_ = asks_to_end(number) ? lift_to_end : lift_to_handle;
+  lifted_until_ = clock_now() + lift_to_end;
 }
 
 /// The shell watches us, not the filler, so we stop when the filler has, and not before.
@@ -218,6 +218,11 @@ std::optional<job_answer> supervisor::report() {
   if (!answer) return answer;
   agent_.job().awaited_memory.clear();
   memory_.follow(*answer);
+  // On a busy node, a short lift could be over before the agent had heard of it.
+  if (const auto length = std::exchange(unheard_lift_, std::nullopt);
+      length && agent_.job().lifted) {
+    lifted_until_ = clock_now() + *length;
+  }
   ever_attached_ = ever_attached_ || answer->ever_attached;
   observer_->on_answer(*answer);
   if (advised_ || !agent_.job().started) return answer;

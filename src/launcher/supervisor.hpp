@@ -73,6 +73,7 @@ class supervisor {
   std::optional<std::string> awaited_;  ///< As last said.
   std::optional<int> suspension_;       ///< The signal by which we are to stop.
   time_point lifted_until_{};
+  std::optional<duration> unheard_lift_;
   time_point next_look_{};
 };
 

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cstdlib>
 
+#include "board/sharing_variable.hpp"
 #include "launcher/devices.hpp"
 
 namespace specinf {
@@ -130,10 +131,10 @@ std::vector<std::string> list_in(const char* name, std::string_view separators) 
 
 environment_changes without_specinf() {
   environment_changes changes;
-  for (const char* name :
-       {variable::role, variable::device, variable::job, variable::policy, variable::max_slowdown,
-        variable::switch_cost, variable::dry_run, variable::pin, variable::standalone,
-        variable::online, variable::memory, variable::control_share, variable::control_slot}) {
+  for (const char* name : {variable::role, variable::device, variable::job, variable::policy,
+                           variable::max_slowdown, variable::switch_cost, variable::dry_run,
+                           variable::pin, variable::standalone, variable::online, variable::memory,
+                           variable::control_share, variable::control_slot, variable::sharing}) {
     if (std::getenv(name) != nullptr) changes[name] = std::nullopt;
   }
   for (const search_path& path : {preloads, library_path, python_path}) {

@@ -27,6 +27,7 @@ struct train_options {
   settings chosen;
   std::optional<duration> switch_cost;
   bool pin = false;
+  bool mps = false;
 };
 
 struct tenancy {

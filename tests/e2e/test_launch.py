@@ -176,10 +176,10 @@ def test_with_no_driver_training_runs_and_a_filler_does_not(node):
         ("train --switch-cost 2s", "limit"),
         ("train --control-share 95%", "at most 90"),
         ("train --control-slot 1ms", "from 500"),
-        ("train --sharing mps", "not available"),
+        ("train --sharing mig", "timeslice, mps"),
         ("train --record here", "not available"),
         ("offline --memory 8GiB", "not available"),
-        ("offline --restart", "not available"),
+        ("offline --replicas 0", "from 1 to 16"),
     ],
 )
 def test_bad_and_unavailable_options_are_refused(node, arguments, message):

@@ -11,6 +11,7 @@ import struct
 import subprocess
 import termios
 import time
+from pathlib import Path
 
 import pytest
 from harness import SPECINF, wait_until
@@ -108,6 +109,12 @@ def shell(node):
     terminal.leader.wait(60)
 
 
+def names_in(children):
+    with contextlib.suppress(OSError):
+        return [Path(f"/proc/{p}/comm").read_text().strip() for p in children.read_text().split()]
+    return []
+
+
 def reported(text):
     return re.findall(r"got (SIG\w+)", text)
 
@@ -124,6 +131,19 @@ def test_each_signal_arrives_once(node, prefix, send):
     filler.send_signal(signal.SIGUSR2)
     assert filler.wait(60) == 3
     assert reported(filler.out) == names
+
+
+def test_a_group_signal_around_the_commands_start_is_not_lost(node):
+    for _ in range(10):
+        filler = node.start(*FILL_NOW, "sleep", "600")
+        children = Path(f"/proc/{filler.pid}/task/{filler.pid}/children")
+        if not children.exists():
+            pytest.skip("this kernel does not list a process's children")
+        deadline = time.monotonic() + 60
+        while "signal-witness" not in names_in(children):
+            assert time.monotonic() < deadline
+        os.killpg(filler.pid, signal.SIGTERM)
+        assert filler.wait(60) == -signal.SIGTERM
 
 
 @in_either_session

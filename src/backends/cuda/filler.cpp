@@ -157,7 +157,8 @@ std::unique_ptr<lane> filler::make_lane(const stream_marker& marker) {
 }  // namespace
 
 tenant* attach_filler(const gpu& device) {
-  filler_end* const end = filler_end::attach(device.id);
+  filler_end* const end =
+      filler_end::attach(device.id, device.under_mps ? overlapping() : time_slicing());
   return end != nullptr ? new filler{*end} : nullptr;
 }
 

@@ -4,6 +4,7 @@
 #include "backends/cuda/tenant.hpp"
 #include "backends/cuda/watcher.hpp"
 #include "board/environment.hpp"
+#include "board/sharing_variable.hpp"
 #include "board/system.hpp"
 
 namespace specinf::cuda {
@@ -121,6 +122,12 @@ tenant* attach_trainer(const gpu& device, watcher& watching) {
   trainer_end* const end = trainer_end::attach(device.id, chosen);
   if (end == nullptr) return nullptr;
   if (memory != nullptr) memory->follow(end->state());
+  if (!device.under_mps && text_of(variable::sharing) == "mps") {
+    constexpr std::string_view news =
+        "this trainer did not join the MPS daemon, so its GPU is shared by time-slicing";
+    warn({news});
+    end->remark(news);
+  }
   const std::optional<marking> markers = marking_from_environment();
   auto* const made = new trainer{*end, chosen, markers.value_or(marking::none)};
   if (!markers) {

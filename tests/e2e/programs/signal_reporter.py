@@ -6,19 +6,25 @@ import signal
 
 REPORTED = ["SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGWINCH", "SIGCONT", "SIGUSR2"]
 
+
+def report(line):
+    """In one write: a shell's prompt could land between the two that `print` makes."""
+    os.write(1, f"{line}\n".encode())
+
+
 # Python merges repeats of a signal before it runs a handler; this pipe gets a byte for each.
 arrivals, wake = os.pipe2(os.O_NONBLOCK)
 signal.set_wakeup_fd(wake)
 for name in REPORTED:
     signal.signal(signal.Signals[name], lambda *_: None)
-print(f"pid {os.getpid()}", flush=True)
+report(f"pid {os.getpid()}")
 sources = [arrivals, 0] if os.isatty(0) else [arrivals]
 while True:
     for source in select.select(sources, [], [])[0]:
         if source == 0:
-            print(f"read {os.read(0, 100).decode().strip()}", flush=True)
+            report(f"read {os.read(0, 100).decode().strip()}")
             sources.remove(0)
         elif (number := os.read(arrivals, 1)[0]) == signal.SIGUSR2:
             raise SystemExit(3)
         else:
-            print(f"got {signal.Signals(number).name}", flush=True)
+            report(f"got {signal.Signals(number).name}")

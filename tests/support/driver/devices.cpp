@@ -27,6 +27,8 @@ int attribute_of(CUdevice_attribute attribute, CUdevice device) {
       return 1;
     case CU_DEVICE_ATTRIBUTE_HOST_REGISTER_SUPPORTED:
       return self().chosen.no_host_register ? 0 : 1;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_MODE:
+      return self().chosen.compute_mode;
     case CU_DEVICE_ATTRIBUTE_MPS_ENABLED:
       return self().chosen.overlap ? 1 : 0;
     default:

@@ -1,9 +1,12 @@
 #include "support/driver/settings.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <array>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <sstream>
 #include <stdexcept>
 
@@ -50,7 +53,9 @@ std::vector<int> visible_devices(int count) {
   if (std::getenv("CUDA_VISIBLE_DEVICES") == nullptr) {
     for (int physical = 0; physical < count; ++physical) visible.push_back(physical);
   }
-  for (const std::string& word : list_of("CUDA_VISIBLE_DEVICES")) {
+  for (std::string word : list_of("CUDA_VISIBLE_DEVICES")) {
+    const bool is_mig = word.starts_with("MIG-");
+    if (is_mig) word.replace(0, 3, "GPU");
     std::vector<int> named;
     for (int physical = 0; physical < count; ++physical) {
       const bool by_uuid = word.starts_with("GPU-") && uuid_text(physical).starts_with(word);
@@ -58,8 +63,16 @@ std::vector<int> visible_devices(int count) {
     }
     if (named.size() != 1 || std::count(visible.begin(), visible.end(), named[0]) != 0) break;
     visible.push_back(named[0]);
+    if (is_mig) break;
   }
   return visible;
+}
+
+/// The stand-in daemon makes the file `control`, and lists its clients from theirs.
+bool joins_daemon() {
+  const std::string pipes = text_of("CUDA_MPS_PIPE_DIRECTORY");
+  return !pipes.empty() && access((pipes + "/control").c_str(), F_OK) == 0 &&
+         std::ofstream{pipes + "/client." + std::to_string(getpid())}.good();
 }
 
 }  // namespace
@@ -97,10 +110,11 @@ settings settings_from_environment() {
   read_mebibytes("TEST_DRIVER_CONTEXT_MIB", chosen.context_memory, 0);
   read_mebibytes("TEST_DRIVER_MODULE_MIB", chosen.module_memory, 0);
 
+  read_number("TEST_DRIVER_COMPUTE_MODE", chosen.compute_mode, 0, 3);
   const std::string sharing = text_of("TEST_DRIVER_SHARING");
-  chosen.overlap = sharing == "overlap";
-  if (!chosen.overlap && !sharing.empty() && sharing != "timeslice") {
-    throw std::invalid_argument("TEST_DRIVER_SHARING must be timeslice or overlap");
+  chosen.overlap = sharing == "overlap" || (sharing == "mps" && joins_daemon());
+  if (!chosen.overlap && !sharing.empty() && sharing != "timeslice" && sharing != "mps") {
+    throw std::invalid_argument("TEST_DRIVER_SHARING must be timeslice, overlap or mps");
   }
   for (const std::string& fault : list_of("TEST_DRIVER_FAULTS")) {
     if (fault == "marker-error") {

@@ -17,6 +17,7 @@ struct settings {
   int devices = 1;
   std::vector<int> visible;  ///< The physical device behind each ordinal.
   bool overlap = false;
+  int compute_mode = 0;  ///< Reported, and not enforced.
   duration slice = 2ms;
   duration switch_cost = 100us;
   double transfer_share = 0.5;

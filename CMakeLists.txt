@@ -23,7 +23,7 @@ include(cmake/dependencies.cmake)
 include(cmake/targets.cmake)
 
 foreach(part common core board backends/cpu backends/cuda agent launcher gateway batch trace replay
-    report record metrics top cli)
+    report record metrics top plan job cli)
   add_subdirectory(src/${part})
 endforeach()
 

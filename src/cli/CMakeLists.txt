@@ -5,6 +5,8 @@ target_link_libraries(specinf PRIVATE
   CLI11::CLI11
   nlohmann_json::nlohmann_json
   specinf_common
+  specinf_job
+  specinf_plan
   specinf_metrics
   specinf_record
   specinf_top

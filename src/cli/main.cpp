@@ -2,10 +2,9 @@
 
 #include <algorithm>
 #include <cstdio>
-#include <map>
 #include <string_view>
 
-#include "cli/command.hpp"
+#include "cli/registry.hpp"
 #include "common/error.hpp"
 #include "common/text.hpp"
 
@@ -13,17 +12,6 @@ namespace specinf::cli {
 namespace {
 
 constexpr int bad_usage = 2;
-
-std::multimap<int, command (*)()>& registry() {
-  static std::multimap<int, command (*)()> entries;
-  return entries;
-}
-
-std::vector<command> all_commands() {
-  std::vector<command> commands;
-  for (const auto& [position, describe] : registry()) commands.push_back(describe());
-  return commands;
-}
 
 void declare(CLI::App& parser, const option& spec) {
   const auto accept = [&spec](const std::string& value) {
@@ -100,10 +88,6 @@ int dispatch(int argc, char** argv) {
 }
 
 }  // namespace
-
-registration::registration(int position, command (*describe)()) noexcept {
-  registry().emplace(position, describe);
-}
 
 }  // namespace specinf::cli
 

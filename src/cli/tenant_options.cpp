@@ -30,12 +30,12 @@ duration parse_switch_cost(const std::string& text) {
   return cost;
 }
 
+}  // namespace
+
 bool means_mps(const std::string& text) {
   if (text != "timeslice" && text != "mps") refuse_choice(text, "timeslice, mps");
   return text == "mps";
 }
-
-}  // namespace
 
 option device_option(std::optional<device_kind>& target) {
   return {"--device", "KIND", "auto (default), cuda or cpu; auto is cuda if there is an NVIDIA GPU",

@@ -11,6 +11,8 @@
 
 namespace specinf::cli {
 
+/// Of the value of `--sharing`. Throws `input_error`.
+[[nodiscard]] bool means_mps(const std::string& text);
 [[nodiscard]] option device_option(std::optional<device_kind>& target);
 /// Those of `train` and `env`.
 [[nodiscard]] std::vector<option> trainer_options(train_options& target);

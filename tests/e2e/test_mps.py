@@ -5,10 +5,11 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 
 import pytest
 from cuda_harness import device_uuid
-from harness import PROGRAMS, wait_until
+from harness import PROGRAMS, ROOT, wait_until
 from tenants import (
     CUDA_TENANT,
     STATIC_PROGRAM,
@@ -23,7 +24,16 @@ from tenants import (
     wait_until_nothing_is_left,
 )
 
-TRAIN = ("train", "--device", "cuda", "--sharing", "mps", "--max-slowdown", "20%", "--")
+TRAIN = (
+    "train",
+    "--device",
+    "cuda",
+    "--sharing",
+    "mps",
+    "--max-slowdown=20%",
+    "--control-share=0",
+    "--",
+)
 INSTANCES = [device_uuid(index).replace("GPU", "MIG") for index in range(2)]
 
 
@@ -79,6 +89,17 @@ def test_a_filler_is_drained_before_it_is_killed(node, diary, ending):
     wait_until(lambda: state_of(pid) is None, "the tenant to end")
     assert diary()[1:] == [f"terminate 4242 {pid} alive"]
     wait_for_steps(trainer)
+
+
+def test_an_evicted_filler_is_drained(node, diary):
+    scenes = (sys.executable, PROGRAMS / "memory_scenes.py")
+    node.env["PYTHONPATH"] = str(ROOT / "python")
+    trainer = train(node, *scenes, "train", 1000, stdin=subprocess.PIPE, bufsize=0)
+    filler = start_gpu_filler(node, command=(*scenes, "hold", 10000))
+    wait_for_output(filler, "}")
+    trainer.stdin.write(b"plain 8000")
+    assert filler.wait(60) != 0 and "was evicted" in filler.err
+    assert diary()[1:] == [f"terminate 4242 {json.loads(filler.out)['pid']} alive"]
 
 
 def test_a_process_that_the_command_leaves_behind_is_drained(node, diary):

@@ -1,0 +1,96 @@
+#include <memory>
+
+#include "agent/current_status.hpp"
+#include "board/environment.hpp"
+#include "cli/command.hpp"
+#include "cli/tenant_options.hpp"
+#include "common/error.hpp"
+#include "common/text.hpp"
+#include "common/units.hpp"
+#include "plan/inputs.hpp"
+#include "plan/presentation.hpp"
+#include "report/output.hpp"
+
+namespace specinf::cli {
+namespace {
+
+constexpr std::size_t most_models = 64;
+
+struct request {
+  std::vector<std::string> traces;
+  std::vector<planner::model> models;
+  std::optional<byte_count> device_memory, trainer_memory;
+  std::optional<double> max_slowdown;
+  std::optional<bool> under_mps;
+  bool json = false;
+};
+
+std::vector<planner::device> live_devices(const request& asked) {
+  if (asked.under_mps) throw input_error("--sharing goes with --train; a running job has its own");
+  std::vector<planner::device> devices = plan::devices_in_status(current_status());
+  if (devices.empty()) {
+    throw input_error("no trainer is attached in " + printable(runtime_folder_path()) +
+                      "; start one with 'specinf train --dry-run -- CMD', or give --train TRACE");
+  }
+  return devices;
+}
+
+int make_plan(const request& asked) {
+  plan::question question{.live = asked.traces.empty(), .models = asked.models};
+  question.devices = question.live
+                         ? live_devices(asked)
+                         : plan::devices_in_traces(asked.traces, asked.under_mps.value_or(false));
+  for (planner::device& each : question.devices) {
+    if (asked.device_memory) each.memory = asked.device_memory;
+    if (asked.trainer_memory) each.trainer_peak = asked.trainer_memory;
+    each.max_slowdown = asked.max_slowdown.value_or(each.max_slowdown);
+  }
+  report::print_report(asked.json ? plan::as_json(question) : plan::as_text(question));
+  return 0;
+}
+
+void add_model(request& asked, const std::string& text) {
+  if (asked.models.size() == most_models) {
+    throw input_error("a plan takes up to " + std::to_string(most_models) + " models");
+  }
+  asked.models.push_back(plan::parse_model(text));
+}
+
+command describe() {
+  const auto asked = std::make_shared<request>();
+  return {
+      .name = "plan",
+      .summary = "Say which models fit beside training: how many, online or offline, or why not",
+      .details =
+          "Examples:\n"
+          "  specinf plan --model bert:memory=2GiB,latency=8ms      (beside the running job)\n"
+          "  specinf plan --train traces/ --trainer-memory 60GiB --model llm:trace=llm.json\n\n"
+          "A model takes memory=SIZE (one instance's peak), latency=TIME (one request, alone),\n"
+          "launch=TIME (its longest kernel or CUDA graph), and trace=FILE, which gives all three.",
+      .options = {{.name = "--model",
+                   .value = "NAME:KEY=VALUE,...",
+                   .help = "A candidate; give one for each",
+                   .accept = [asked](const std::string& text) { add_model(*asked, text); },
+                   .many = true},
+                  {.name = "--train",
+                   .value = "FILE|FOLDER",
+                   .help = "Profiler traces of the training (default: the running job)",
+                   .accept = [asked](const std::string& path) { asked->traces.push_back(path); },
+                   .many = true},
+                  {"--device-memory", "SIZE", "Each device's memory, in place of what is found",
+                   [asked](const std::string& text) { asked->device_memory = parse_size(text); }},
+                  {"--trainer-memory", "SIZE", "The trainer's peak, as nvidia-smi shows it",
+                   [asked](const std::string& text) { asked->trainer_memory = parse_size(text); }},
+                  {"--max-slowdown", "SHARE", "Default: the running job's, or 1%",
+                   [asked](const std::string& text) { asked->max_slowdown = parse_share(text); }},
+                  {"--sharing", "MODE", "With --train: timeslice (default) or mps",
+                   [asked](const std::string& text) { asked->under_mps = means_mps(text); }},
+                  flag("--json", "Print JSON", asked->json)},
+      .run = [asked](const auto&) { return make_plan(*asked); },
+  };
+}
+
+const registration registered{55, describe};
+
+}  // namespace
+}  // namespace specinf::cli

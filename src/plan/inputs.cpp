@@ -1,0 +1,147 @@
+#include "plan/inputs.hpp"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <map>
+
+#include "common/error.hpp"
+#include "common/text.hpp"
+#include "common/units.hpp"
+#include "replay/filler_script.hpp"
+#include "trace/verdict.hpp"
+
+namespace specinf::plan {
+namespace {
+
+using json = nlohmann::json;
+
+constexpr std::string_view model_example = "bert:memory=2GiB,latency=8ms or bert:trace=FILE";
+
+/// A trace has only what PyTorch's allocator held.
+std::optional<byte_count> peak_of(const device_description& device) {
+  if (!device.peak_memory_bytes) return std::nullopt;
+  return std::min(*device.peak_memory_bytes, most_bytes) + context_allowance;
+}
+
+void find_windows(const analysis::rank_summary& rank, bool under_mps, planner::device& device) {
+  duration longest{};
+  duration total{};
+  for (const analysis::opportunity& each : rank.opportunities) {
+    const bool takes_turns = each.collective && !under_mps;
+    if (takes_turns && each.length < analysis::time_slice + analysis::unused_per_bubble) continue;
+    const duration length = takes_turns ? each.length / 2 : each.length;
+    longest = std::max(longest, length);
+    total += length;
+  }
+  device.longest_window = longest;
+  device.window_share = share_of(total, rank.span);
+}
+
+template <class Number>
+std::optional<Number> number_in(const json& object, const char* key) {
+  const auto found = object.find(key);
+  if (found == object.end() || !found->is_number()) return std::nullopt;
+  return found->get<Number>();
+}
+
+planner::model model_in_trace(const std::string& file) {
+  const trace recorded = std::move(read_trace(file).front());
+  const replay::filler_script pass = replay::filler_script_of(recorded);
+  const auto longest = std::ranges::max(pass.launches, {}, &replay::filler_launch::work).work;
+  const auto passes = std::max<std::int64_t>(analysis::summarize(recorded).steps, 1);
+  return {.memory = peak_of(recorded.device),
+          .latency = std::chrono::duration_cast<duration>(pass.alone) / passes,
+          .longest_launch = std::chrono::duration_cast<duration>(longest)};
+}
+
+duration parse_time(std::string_view text) {
+  const duration time = parse_duration(text);
+  if (time == 0ns || time > 1h) {
+    throw input_error(fmt::format("'{}' is not above zero and up to 1h", printable(text)));
+  }
+  return time;
+}
+
+std::map<std::string_view, std::string_view> settings_in(std::string_view text) {
+  std::map<std::string_view, std::string_view> settings;
+  while (!text.empty()) {
+    const std::string_view pair = text.substr(0, text.find(','));
+    text.remove_prefix(std::min(pair.size() + 1, text.size()));
+    const std::string_view key = pair.substr(0, pair.find('='));
+    if (key == pair || (key != "memory" && key != "latency" && key != "launch" && key != "trace")) {
+      throw input_error(
+          fmt::format("'{}' is none of memory=SIZE, latency=TIME, launch=TIME and "
+                      "trace=FILE",
+                      printable(pair)));
+    }
+    if (!settings.emplace(key, pair.substr(key.size() + 1)).second) {
+      throw input_error(fmt::format("{} is given twice", key));
+    }
+  }
+  return settings;
+}
+
+}  // namespace
+
+std::vector<planner::device> devices_in_traces(const std::vector<std::string>& paths,
+                                               bool under_mps) {
+  std::vector<planner::device> devices;
+  for (const std::filesystem::path& file : trace_files(paths)) {
+    for (const trace& recorded : read_trace(file)) {
+      const analysis::rank_summary rank = analysis::summarize(recorded, std::ssize(devices));
+      devices.push_back({.name = fmt::format("rank {}", rank.rank),
+                         .trainer_peak = peak_of(rank.device),
+                         .bubble_share = share_of(rank.bubble_time(), rank.span)});
+      find_windows(rank, under_mps, devices.back());
+      if (rank.device.memory_bytes > 0) devices.back().memory = rank.device.memory_bytes;
+    }
+  }
+  return devices;
+}
+
+std::vector<planner::device> devices_in_status(const std::string& document) {
+  std::vector<planner::device> devices;
+  const json status = json::parse(document);
+  for (const json& entry : status.at("devices")) {
+    planner::device found{.name = entry.at("id").get<std::string>(),
+                          .bubble_share = entry.at("bubble_share").get<double>()};
+    bool has_trainer = false;
+    for (const json& tenant : entry.at("tenants")) {
+      has_trainer |= tenant.at("role") == "trainer";
+      if (const auto milliseconds = number_in<double>(tenant, "longest_window_ms")) {
+        const duration length = scaled(1ms, *milliseconds);
+        found.longest_window = std::min(found.longest_window.value_or(length), length);
+      }
+    }
+    if (!has_trainer) continue;
+    found.max_slowdown = number_in<double>(entry, "max_slowdown").value_or(found.max_slowdown);
+    if (const json memory = entry.value("memory", json()); memory.is_object()) {
+      found.memory = number_in<byte_count>(memory, "total_bytes");
+      if (memory.value("peak_known", true)) {
+        found.trainer_peak = number_in<byte_count>(memory, "trainer_peak_bytes");
+      }
+    }
+    devices.push_back(std::move(found));
+  }
+  return devices;
+}
+
+planner::model parse_model(std::string_view text) {
+  const std::size_t colon = text.substr(0, text.find('=')).rfind(':');
+  if (colon == 0 || colon == std::string_view::npos || colon + 1 == text.size()) {
+    throw input_error(
+        fmt::format("'{}' is no model; write it as {}", printable(text), model_example));
+  }
+  const auto settings = settings_in(text.substr(colon + 1));
+  planner::model found;
+  if (settings.contains("trace")) found = model_in_trace(std::string{settings.at("trace")});
+  found.name = text.substr(0, colon);
+  if (settings.contains("memory")) found.memory = parse_size(settings.at("memory"));
+  if (settings.contains("latency")) found.latency = parse_time(settings.at("latency"));
+  if (settings.contains("launch")) found.longest_launch = parse_time(settings.at("launch"));
+  return found;
+}
+
+}  // namespace specinf::plan

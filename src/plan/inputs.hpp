@@ -1,0 +1,23 @@
+#pragma once
+
+// What the planner is given: from traces, from the running job, and from the command line. Each
+// function throws `input_error`.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/planner.hpp"
+
+namespace specinf::plan {
+
+/// One for each rank. Under time-slicing, a filler gets only every other turn of a collective.
+[[nodiscard]] std::vector<planner::device> devices_in_traces(const std::vector<std::string>& paths,
+                                                             bool under_mps);
+/// Those with a trainer, from the document of `status --json`.
+[[nodiscard]] std::vector<planner::device> devices_in_status(const std::string& document);
+
+/// From "NAME:memory=8GiB,latency=30ms,launch=2ms,trace=FILE". A figure overrides the trace's.
+[[nodiscard]] planner::model parse_model(std::string_view text);
+
+}  // namespace specinf::plan

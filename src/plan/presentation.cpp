@@ -1,0 +1,183 @@
+#include "plan/presentation.hpp"
+
+#include <fmt/format.h>
+#include <nlohmann/json.hpp>
+
+#include <algorithm>
+#include <array>
+
+#include "common/units.hpp"
+#include "report/html_page.hpp"
+
+namespace specinf::plan {
+namespace {
+
+using json = nlohmann::ordered_json;
+using planner::use;
+
+std::string_view name_of(use best) {
+  constexpr std::array<std::string_view, 4> names{"refused", "no_bubbles", "offline", "online"};
+  return names[static_cast<std::size_t>(best)];
+}
+
+std::string memory_reason(const planner::device& where, const planner::model& which,
+                          const planner::fit& found) {
+  if (found.best == use::refused) {
+    return fmt::format("It needs {}, and the trainer leaves {}.", format_size(*which.memory),
+                       format_size(*where.room()));
+  }
+  if (!which.memory) return "Its memory is not known: add memory=SIZE.";
+  if (!where.memory) return "The device's memory is not known: give --device-memory.";
+  return where.trainer_peak ? "" : "The trainer's peak is not known: give --trainer-memory.";
+}
+
+std::string timing_reason(const planner::device& where, const planner::model& which,
+                          const planner::fit& found) {
+  if (found.best == use::refused) return "";
+  if (found.best == use::no_bubbles) return "The trainer leaves no bubble long enough to fill.";
+  if (!where.longest_window) return "The trainer's bubbles are not known yet: ask again shortly.";
+  const std::string window = format_duration(*where.longest_window);
+  if (found.long_launch_share) {
+    return fmt::format(
+        "Its longest kernel or CUDA graph takes {}, and the longest window is {}. A launch cannot "
+        "be cut short, so it runs only as the slowdown limit of {} pays for the overrun: such "
+        "launches get at most {} of the device, and the work behind them waits. Use smaller "
+        "batches or prefill chunks, or turn whole-model graphs off (vLLM: --enforce-eager).",
+        format_duration(*which.longest_launch), window, format_share(where.max_slowdown),
+        format_share(*found.long_launch_share));
+  }
+  if (!which.latency) return "Its latency is not known: add latency=TIME to judge online use.";
+  if (found.best == use::online) {
+    return fmt::format("A request of {} fits the longest window, {}.",
+                       format_duration(*which.latency), window);
+  }
+  return fmt::format(
+      "A request of {} outlasts the longest window, {}. Online, it would span bubbles and take "
+      "about {} or more.",
+      format_duration(*which.latency), window, format_duration(*found.stretched_latency));
+}
+
+std::vector<std::string> reasons_for(const planner::device& where, const planner::model& which,
+                                     const planner::fit& found) {
+  std::vector<std::string> reasons{memory_reason(where, which, found),
+                                   timing_reason(where, which, found)};
+  std::erase(reasons, "");
+  return reasons;
+}
+
+template <class Value>
+json or_null(const std::optional<Value>& value) {
+  return value ? json(*value) : json();
+}
+
+json milliseconds(const std::optional<duration>& time) {
+  return time ? json(static_cast<double>(time->count()) / 1e6) : json();
+}
+
+std::string cell(const std::optional<byte_count>& size) { return size ? format_size(*size) : "?"; }
+std::string cell(const std::optional<duration>& time) {
+  return time ? format_duration(*time) : "?";
+}
+std::string cell(const std::optional<int>& count) { return count ? std::to_string(*count) : "?"; }
+
+/// The figures are those of the first device, since a job's ranks are mostly alike.
+struct finding {
+  std::string kind, reasons;
+  std::vector<std::string> devices;
+};
+
+void add_notes(const question& asked, std::size_t index, report::page& page) {
+  const planner::model& which = asked.models[index];
+  std::vector<finding> findings;
+  for (const planner::device& where : asked.devices) {
+    const planner::fit found = planner::plan(where, asked.models)[index];
+    const std::string kind =
+        fmt::format("{} {} {}", name_of(found.best), found.instances.has_value(),
+                    found.long_launch_share.has_value());
+    auto same = std::ranges::find(findings, kind, &finding::kind);
+    if (same == findings.end()) {
+      same = findings.insert(
+          same, {kind, fmt::format("{}", fmt::join(reasons_for(where, which, found), " "))});
+    }
+    same->devices.push_back(where.name);
+  }
+  for (const finding& each : findings) {
+    const std::size_t others = each.devices.size() - 1;
+    page.notes.push_back(fmt::format("{} on {}{}: {}", which.name, each.devices.front(),
+                                     others > 0 ? fmt::format(" (and {} like it)", others) : "",
+                                     each.reasons));
+  }
+}
+
+}  // namespace
+
+std::string as_text(const question& asked) {
+  report::table devices{
+      "Devices",
+      {"Device", "Memory", "Trainer's peak", "Room", "Bubbles", "Longest window"},
+      {},
+      fmt::format("From {}. The room leaves {} above the trainer's peak.",
+                  asked.live ? "the running job" : "the traces", format_size(memory_margin))};
+  report::table models{"Models", {"Model", "Memory", "Latency", "Longest launch"}};
+  report::table fits{"Plan",
+                     {"Device", "Model", "Use", "Instances", "Packed"},
+                     {},
+                     "Instances: if it is the only filler. Packed: beside the other models. An "
+                     "online model can run offline too. Only memory refuses a filler."};
+  for (const planner::device& where : asked.devices) {
+    devices.rows.push_back({where.name, cell(where.memory), cell(where.trainer_peak),
+                            cell(where.room()), format_share(where.bubble_share),
+                            cell(where.longest_window)});
+    const std::vector<planner::fit> found = planner::plan(where, asked.models);
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      fits.rows.push_back({where.name, asked.models[i].name, std::string{name_of(found[i].best)},
+                           cell(found[i].instances), cell(found[i].packed)});
+    }
+  }
+  report::page page;
+  for (std::size_t i = 0; i < asked.models.size(); ++i) {
+    const planner::model& which = asked.models[i];
+    models.rows.push_back(
+        {which.name, cell(which.memory), cell(which.latency), cell(which.longest_launch)});
+    add_notes(asked, i, page);
+  }
+  page.tables = {devices};
+  if (!asked.models.empty()) page.tables.insert(page.tables.end(), {models, fits});
+  return report::as_text(page);
+}
+
+std::string as_json(const question& asked) {
+  json document{{"version", 1},
+                {"source", asked.live ? "live" : "traces"},
+                {"models", json::array()},
+                {"devices", json::array()}};
+  for (const planner::model& which : asked.models) {
+    document["models"].push_back({{"name", which.name},
+                                  {"memory_bytes", or_null(which.memory)},
+                                  {"latency_ms", milliseconds(which.latency)},
+                                  {"longest_launch_ms", milliseconds(which.longest_launch)}});
+  }
+  for (const planner::device& where : asked.devices) {
+    json fits = json::array();
+    const std::vector<planner::fit> found = planner::plan(where, asked.models);
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      fits.push_back({{"model", asked.models[i].name},
+                      {"use", name_of(found[i].best)},
+                      {"instances", or_null(found[i].instances)},
+                      {"packed", or_null(found[i].packed)},
+                      {"stretched_latency_ms", milliseconds(found[i].stretched_latency)},
+                      {"long_launch_share", or_null(found[i].long_launch_share)},
+                      {"reasons", reasons_for(where, asked.models[i], found[i])}});
+    }
+    document["devices"].push_back({{"id", where.name},
+                                   {"memory_bytes", or_null(where.memory)},
+                                   {"trainer_peak_bytes", or_null(where.trainer_peak)},
+                                   {"room_bytes", or_null(where.room())},
+                                   {"bubble_share", where.bubble_share},
+                                   {"longest_window_ms", milliseconds(where.longest_window)},
+                                   {"fits", fits}});
+  }
+  return document.dump(2, ' ', false, json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace specinf::plan

@@ -5,11 +5,9 @@ same slowdown. Its offline share should be 85% of `clairvoyant`'s in the geometr
 worst pair, and 80% in the mean with a filler of 2 ms kernels. All figures come from a model.
 """
 
-import json
 import shlex
 from collections.abc import Iterable, Iterator
 from itertools import product
-from pathlib import Path
 from typing import NamedTuple
 
 from replay_grid import (
@@ -31,20 +29,17 @@ from replay_grid import (
 Pair = tuple[str, str, str]  # Sharing, training, filler.
 
 
-def measure(replayer: Replayer, pair: Pair, baselines: dict[str, Result]) -> Result:
+def measure(replayer: Replayer, pair: Pair) -> Result:
     sharing, train, filler = pair
-    key = " ".join([*pair, *replayer.options])
-    if key not in baselines:
-        policies = "clairvoyant,reactive"
-        if train in TRAINING and filler in FILLERS:
-            policies += ",tokens"
-        options = ["--sharing", sharing, "--policy", policies, "--tune-tokens"]
-        long_only = ["--sharing", sharing, "--policy", "clairvoyant", "--shortest-bubble", "1ms"]
-        baselines[key] = replayer.run(train, filler, *options) | {
-            "long bubbles": replayer.run(train, filler, *long_only)["clairvoyant"]
-        }
-    ours = replayer.run(train, filler, "--sharing", sharing, "--policy", "predictive")
-    return baselines[key] | {"predictive": ours["predictive"]}
+    policies = "clairvoyant,reactive"
+    if train in TRAINING and filler in FILLERS:
+        policies += ",tokens"
+    job = (train, filler, "--sharing", sharing)
+    long_only = replayer.baseline("clairvoyant", *job, "--shortest-bubble", "1ms")
+    return replayer.baseline(policies, *job, "--tune-tokens") | {
+        "long bubbles": long_only["clairvoyant"],
+        "predictive": replayer.ours(*job)["predictive"],
+    }
 
 
 def of_tokens(results: Result, slowdown: float | None = None) -> float:
@@ -140,7 +135,6 @@ def main() -> None:
     add("--sharing", nargs="+", choices=SHARING, default=SHARING)
     add("--quick", action="store_true", help="one rank, and neither vit nor busy-v100")
     add("--options", default="", help="for every replay, as in --options='--seed 2'")
-    add("--baselines", type=Path, metavar="FILE", help="keep the baselines there, and reuse them")
     arguments = parser.parse_args()
 
     options = shlex.split(arguments.options) + (["--ranks", "1"] if arguments.quick else [])
@@ -148,11 +142,7 @@ def main() -> None:
     pairs: list[Pair] = list(product(arguments.sharing, arguments.train, arguments.filler))
     if arguments.quick:
         pairs = [pair for pair in pairs if pair[1] not in BUSY and pair[2] != "vit"]
-    kept: Path | None = arguments.baselines
-    baselines = json.loads(kept.read_text()) if kept and kept.exists() else {}
-    measured = replayer.each(pairs, lambda pair: measure(replayer, pair, baselines))
-    if kept:
-        kept.write_text(json.dumps(baselines))
+    measured = replayer.each(pairs, lambda pair: measure(replayer, pair))
 
     print_pairs(measured)
     for sharing in arguments.sharing:

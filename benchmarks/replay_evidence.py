@@ -6,7 +6,17 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from replay_grid import BUSY, FILLERS, LONG_KERNELS, SHARING, TRAINING, Replayer, Result
+from replay_grid import (
+    BUSY,
+    FILLERS,
+    GRAPH,
+    LONG_KERNELS,
+    OTHER_TRAINING,
+    SHARING,
+    TRAINING,
+    Replayer,
+    Result,
+)
 from replay_targets import Pair, measure
 
 DELAYS = ("push", "absorb")
@@ -32,7 +42,11 @@ VARIATIONS = [
 RANGE_FILLER = "qwen"
 
 INSTANCES = (1, 2, 4)
-INSTANCE_TRAINING = ("ddp-a100", "loader-bound-v100")
+INSTANCE_TRAINING = ("ddp-a100", "recsys-16gpu-a100", "loader-bound-v100", "pipeline-pp4")
+INSTANCE_FILLER = "bert"
+COUPLED = 64
+COUPLED_TRAINING = TRAINING | OTHER_TRAINING | BUSY
+COUPLED_FILLERS = (("timeslice", "qwen"), ("mps", "bert"))  # Under MPS, it runs beside compute.
 RANKS = (1, 8, 64, 1024)
 RANK_TRAINING = ("ddp-a100", "ddp-mi300x")
 RANK_STEPS = 100
@@ -46,6 +60,9 @@ class Evidence:
     ranges: dict[tuple[tuple[str, str], str], Result]  # Variation, training.
     instances: dict[tuple[str, str, int], Result]  # Sharing, training, instances.
     ranks: dict[tuple[str, int], Result]
+    coupled: dict[tuple[tuple[str, str], str, int], Result]  # Sharing and filler, training, ranks.
+    tgs_under_mps: dict[tuple[str, str], Result]  # Training, filler.
+    graphs: dict[tuple[str, str, str], Result]  # Sharing, training, filler.
 
 
 def gather(replayer: Replayer) -> Evidence:
@@ -54,33 +71,47 @@ def gather(replayer: Replayer) -> Evidence:
         return replayer.each(cases, lambda case: work(*case))
 
     def against_tgs(delay: str, train: str, filler: str) -> Result:
-        return replayer.run(train, filler, "--delay", delay, "--policy", "predictive,tgs")
+        return replayer.against("tgs", train, filler, "--delay", delay)
 
     def ungated(train: str, filler: str) -> Result:
-        return replayer.run(train, filler, "--policy", ",".join(UNGATED))
+        return replayer.baseline(",".join(UNGATED), train, filler)
 
     def in_range(variation: tuple[str, str], train: str) -> Result:
         options = ["--sharing", variation[0], *variation[1].split(), "--ranks", "1"]
-        return replayer.run(train, RANGE_FILLER, *options, "--policy", "predictive,clairvoyant")
+        return replayer.against("clairvoyant", train, RANGE_FILLER, *options)
 
     def with_instances(sharing: str, train: str, count: int) -> Result:
         options = ["--sharing", sharing, "--instances", str(count)]
-        return replayer.run(train, "vit", *options, "--policy", "predictive")
+        return replayer.ours(train, INSTANCE_FILLER, *options)
 
     def with_ranks(train: str, count: int) -> Result:
         options = ["--ranks", count, "--steps", RANK_STEPS]
-        return replayer.run(train, "qwen", *options, "--policy", "predictive")
+        return replayer.ours(train, "qwen", *options)
+
+    def coupled(how: tuple[str, str], train: str, count: int) -> Result:
+        return replayer.ours(train, how[1], "--sharing", how[0], "--ranks", count)
+
+    def tgs_under_mps(train: str, filler: str) -> Result:
+        return replayer.against("tgs", train, filler, "--sharing", "mps")
+
+    def with_graph(sharing: str, train: str, filler: str) -> Result:
+        return replayer.against("clairvoyant", train, filler, "--sharing", sharing)
 
     tgs_cases = [*product(DELAYS, TRAINING, FILLERS), *product(DELAYS, SYNTHETIC, ["vit"])]
     return Evidence(
         pairs=part(
             "every pair",
             product(SHARING, TRAINING | BUSY, FILLERS | LONG_KERNELS),
-            lambda *pair: measure(replayer, pair, {}),
+            lambda *pair: measure(replayer, pair),
         ),
         against_tgs=part("TGS", tgs_cases, against_tgs),
         ungated=part("with no gate", product(TRAINING, FILLERS), ungated),
         ranges=part("the constants' ranges", product(VARIATIONS, TRAINING), in_range),
         instances=part("instances", product(SHARING, INSTANCE_TRAINING, INSTANCES), with_instances),
         ranks=part("many ranks", product(RANK_TRAINING, RANKS), with_ranks),
+        coupled=part(
+            "every set's ranks", product(COUPLED_FILLERS, COUPLED_TRAINING, (1, COUPLED)), coupled
+        ),
+        tgs_under_mps=part("TGS under MPS", product(TRAINING, FILLERS), tgs_under_mps),
+        graphs=part("a graph", product(SHARING, TRAINING, GRAPH), with_graph),
     )

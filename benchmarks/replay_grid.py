@@ -29,7 +29,6 @@ OTHER_TRAINING = {
     "recsys-128gpu": "training/recsys-128gpu-sampled",
     "loader-4-workers": "training/loader-bound-v100/workers4.json.gz",
     "loader-bound-2020": "training/loader-bound-2020",
-    "pipeline-tp4pp4": "training/pipeline-tp4pp4-oplevel",
 }
 FILLERS = {
     "qwen": "inference/qwen-0.5b-h100",
@@ -76,10 +75,9 @@ class Replayer:
         source = SOURCES.get(name, name)
         return source if source.startswith("synthetic:") else str(self.traces / source)
 
-    def run(self, train: str, filler: str, *options: object, control: bool = False) -> Result:
+    def run(self, train: str, filler: str, *options: object) -> Result:
         """The JSON document, with each result also under its policy's name."""
-        command = [str(self.specinf), "replay", "--json"]
-        command += [] if control else ["--control-share", "0"]
+        command = [str(self.specinf), "replay", "--json", "--control-share", "0"]
         command += ["--train", self.source(train), "--offline", self.source(filler)]
         command += [*map(str, options), *self.options]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -88,8 +86,8 @@ class Replayer:
         document: Result = json.loads(done.stdout)
         return document | {result["policy"]: result for result in document["results"]}
 
-    def ours(self, train: str, filler: str, *options: object, control: bool = False) -> Result:
-        return self.run(train, filler, *options, "--policy", "predictive", control=control)
+    def ours(self, train: str, filler: str, *options: object) -> Result:
+        return self.run(train, filler, *options, "--policy", "predictive")
 
     def baseline(self, policies: str, train: str, filler: str, *options: object) -> Result:
         if self.baselines is None:

@@ -8,7 +8,9 @@ from pathlib import Path
 import replay_evidence as plan
 from replay_evidence import DELAYS, Evidence
 from replay_grid import (
+    BUSY,
     FILLERS,
+    GRAPH,
     LIMIT,
     LONG_KERNELS,
     ROOT,
@@ -18,9 +20,10 @@ from replay_grid import (
     Result,
     argument_parser,
     geometric_mean,
+    ratio,
     share_of,
 )
-from replay_targets import among, checks, of_tokens
+from replay_targets import Check, among, checks, of_tokens
 
 PAPER_RATIO = 14
 PARALLELISM = {
@@ -77,7 +80,7 @@ def introduction(seen: Evidence) -> Iterator[str]:
     yield prose("""`make bench-replay_results` writes this page. **Every figure on it comes from a
         model; none was measured on a GPU.** [replay.md](replay.md) describes the model and credits
         the traces. A cell such as "20.0% at 0.50%" gives the offline share (the filler's throughput
-        over its throughput alone) and the training's slowdown.""")
+        over its throughput alone) and the training's slowdown. Control slots are off.""")
     yield "## Beside the paper"
     yield prose(f"""SpecInF (arXiv 2503.02550) reports up to {PAPER_RATIO} times the offline
         throughput of TGS, with training throughput kept, under data, model and pipeline
@@ -90,7 +93,7 @@ def introduction(seen: Evidence) -> Iterator[str]:
     ):
         runs = tgs_runs(seen, delay, HEADLINE)
         ratios = over_tgs(runs)
-        lost = [run for run, ratio in zip(runs, ratios, strict=True) if ratio < 1]
+        lost = [run for run, each in zip(runs, ratios, strict=True) if each < 1]
         yield prose(f"""Where delays {when}, `predictive` gets {times(geometric_mean(ratios))} the
             throughput of `tgs` in the geometric mean of {len(runs)} pairs, and
             {times(max(ratios))} at best. It gets less than `tgs` on
@@ -123,12 +126,12 @@ def against_tgs(seen: Evidence) -> Iterator[str]:
         row = [train, filler]
         for delay in DELAYS:
             run = seen.against_tgs[delay, train, filler]
-            ratio = share_of(run, "predictive", "tgs")
+            ahead = share_of(run, "predictive", "tgs")
             theirs = cell(run["tgs"]) + ("" if run["tgs"]["warmed_up"] else " †")
             row += [
                 cell(run["predictive"]),
                 theirs,
-                f"**{times(ratio)}**" if ratio < 1 else times(ratio),
+                f"**{times(ahead)}**" if ahead < 1 else times(ahead),
             ]
         rows.append(row)
     columns = [text for delay in DELAYS for text in (f"`predictive`, {delay}", "`tgs`", "Ratio")]
@@ -142,7 +145,8 @@ def against_bound(seen: Evidence) -> Iterator[str]:
     yield prose(f"""`clairvoyant` knows every bubble, is never late, and spends the whole limit of
         {LIMIT:.0%}. `predictive` has one set of constants for all pairs; the others are tuned for
         each, and `tokens` may alternate between two tunings to reach a given slowdown. Delays push
-        everything back.""")
+        everything back. Under MPS `predictive` also runs beside compute, and so can pass
+        the bound.""")
     rows = []
     for same in zip(*(checks(sharing, seen.pairs) for sharing in SHARING), strict=True):
         target = f"at {'most' if same[0].at_most else 'least'} {same[0].target:.0%}"
@@ -238,11 +242,87 @@ def constants(seen: Evidence) -> Iterator[str]:
     )
 
 
-def scaling(seen: Evidence) -> Iterator[str]:
+def judged(value: float, target: float) -> str:
+    return f"{value:.0%} (target {target:.0%}: {Check('', value, target).verdict})"
+
+
+def gain(seen: Result, base: Result) -> float:
+    return ratio(seen["predictive"]["offline_share"], base["predictive"]["offline_share"])
+
+
+def spare_budget(seen: Evidence) -> Iterator[str]:
+    runs = seen.tgs_under_mps
+    within = [run for run in runs.values() if run["tgs"]["slowdown"] <= LIMIT]
+    yield "## Against TGS under MPS"
+    yield prose(f"""Here a light filler can run beside compute, and `predictive` spends on that what
+        windows leave of its budget. TGS keeps within {LIMIT:.0%} on {len(within)} of {len(runs)}
+        pairs, which are in bold. On the worst of those, `predictive` has this much of its
+        throughput: {judged(min(over_tgs(within)), 0.9)}.""")
+
+    def both(run: Result) -> list[str]:
+        mark = "**" if run in within else ""
+        return [cell(run["predictive"]), mark + cell(run["tgs"]) + mark]
+
+    rows = [
+        [train, *(text for filler in FILLERS for text in both(runs[train, filler]))]
+        for train in TRAINING
+    ]
+    yield table(["Training", *(t for f in FILLERS for t in (f"`predictive`, {f}", "`tgs`"))], rows)
+
+
+def graphs(seen: Evidence) -> Iterator[str]:
+    def of_bound(sharing: str) -> str:
+        runs = among(seen.graphs, sharing, TRAINING, GRAPH)
+        bounded = [run for run in runs if run["clairvoyant"]["offline_share"] > 0]
+        return judged(
+            geometric_mean(share_of(r, "predictive", "clairvoyant") for r in bounded), 0.8
+        )
+
+    yield "## A CUDA graph"
+    yield prose(f"""The filler is a vLLM decode step: one graph of 10.7 ms. In the geometric mean,
+        `predictive` gets {of_bound("timeslice")} of the bound under time-slicing, and
+        {of_bound("mps")} under MPS. {limit_kept(seen.graphs.values())}""")
+    yield prose("""Where no bubble holds the graph, the budget alone sets the throughput, and
+        `predictive` has 80% of the bound's. It is charged for the whole overrun, while
+        `clairvoyant` picks the stretches in which the trainer's gaps, too short for the monitor to
+        see, make an overrun cheap.""")
+    rows = [
+        [
+            sharing,
+            train,
+            cell(run["predictive"]),
+            cell(run["clairvoyant"]),
+            f"{share_of(run, 'predictive', 'clairvoyant'):.0%}",
+        ]
+        for (sharing, train, _), run in seen.graphs.items()
+    ]
+    yield table(["Sharing", "Training", "`predictive`", "`clairvoyant`", "Share of it"], rows, 2)
+
+
+def many_ranks(seen: Evidence) -> Iterator[str]:
+    def kept(how: tuple[str, str]) -> str:
+        mean = geometric_mean(
+            gain(seen.coupled[how, train, plan.COUPLED], seen.coupled[how, train, 1])
+            for train in plan.COUPLED_TRAINING
+            if train not in BUSY
+        )
+        return f"{judged(mean, 0.6)} with {how[1]} under `--sharing {how[0]}`"
+
     yield "## Many ranks"
-    yield prose(f"""`predictive` with qwen under time-slicing, for {plan.RANK_STEPS} steps. Every
-        rank is simulated, and at each collective all take on the largest delay. Each guard sees
-        only its own rank. {limit_kept(seen.ranks.values())}""")
+    yield prose(f"""Every rank is simulated, and at each collective all take on the largest delay.
+        Each guard sees only its own rank, and knows how many there are.
+        {limit_kept(seen.coupled.values())} Of a single rank's throughput, each of {plan.COUPLED}
+        keeps {", and ".join(map(kept, plan.COUPLED_FILLERS))}. Those are geometric means without
+        busy-v100, which has no bubbles. pipeline-tp4pp4, whose steps take 51 s, is too slow to
+        replay so many times.""")
+    cases = list(product(plan.COUPLED_FILLERS, (1, plan.COUPLED)))
+    rows = [
+        [train, *(cell(seen.coupled[how, train, count]["predictive"]) for how, count in cases)]
+        for train in plan.COUPLED_TRAINING
+    ]
+    yield table(["Training", *(f"{how[1]}, {how[0]}, {count}" for how, count in cases)], rows)
+    yield prose(f"""With qwen under time-slicing, for {plan.RANK_STEPS} steps.
+        {limit_kept(seen.ranks.values())}""")
     rows = [
         [
             f"{count:,}",
@@ -251,18 +331,27 @@ def scaling(seen: Evidence) -> Iterator[str]:
         for count in plan.RANKS
     ]
     yield table(["Ranks", *plan.RANK_TRAINING], rows)
+
+
+def instances(seen: Evidence) -> Iterator[str]:
+    rows = []
+    for case in product(SHARING, plan.INSTANCE_TRAINING):
+        runs = [seen.instances[(*case, count)] for count in plan.INSTANCES]
+        grown = gain(runs[-1], runs[0])
+        verdict = f"{times(grown)}, {Check('', grown, 3.5).verdict}"
+        rows.append([*case, *(cell(run["predictive"]) for run in runs), verdict])
     yield "## Several instances"
-    yield prose(f"""`predictive` with copies of vit, which alone leaves the device mostly idle. The
-        share is that of all copies together. {limit_kept(seen.instances.values())}""")
-    rows = [
-        [*case, *(cell(seen.instances[(*case, count)]["predictive"]) for count in plan.INSTANCES)]
-        for case in product(SHARING, plan.INSTANCE_TRAINING)
-    ]
-    yield table(["Sharing", "Training", *map(str, plan.INSTANCES)], rows, labels=2)
+    yield prose(f"""`predictive` with copies of {plan.INSTANCE_FILLER}, which alone leaves the
+        device mostly idle. The share is that of all copies together, and the target for four is 3.5
+        times that of one. Under time-slicing, copies lose time in switches between them. Under MPS,
+        one copy already spends the spare budget beside compute, and four have to share it.
+        {limit_kept(seen.instances.values())}""")
+    yield table(["Sharing", "Training", *map(str, plan.INSTANCES), "Four over one"], rows, labels=2)
 
 
 def page(seen: Evidence) -> str:
-    sections = (introduction, against_tgs, against_bound, without_a_gate, constants, scaling)
+    sections = [introduction, against_tgs, spare_budget, against_bound, graphs, without_a_gate]
+    sections += [constants, many_ranks, instances]
     return "\n\n".join(block for section in sections for block in section(seen)) + "\n"
 
 

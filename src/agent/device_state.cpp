@@ -8,6 +8,7 @@ namespace specinf {
 namespace {
 
 constexpr double least_bubble_share = 0.01;
+constexpr duration long_launch = 2ms;
 
 struct finding {
   std::string_view state;
@@ -193,6 +194,11 @@ std::vector<std::string> remarks_on(const tenant& member, time_point now) {
   }
   if (const time_point at = board.oversized_at.get(); at > time_point{} && at > now - 1min) {
     remarks.push_back(oversized_kernel(board));
+  } else if (const duration cost = board.filler.held_cost.get();
+             member.hello.device.kind == device_kind::cuda && cost >= long_launch && cost < 1h) {
+    remarks.push_back("one launch takes " + format_duration(cost) +
+                      ", so shorter bubbles and the ends of longer ones stay unfilled; a CUDA "
+                      "graph is one launch, and smaller graphs or batches fill more");
   }
   if (!member.is_trainer() && member.trainers.size() > 1) {
     remarks.push_back("runs only while all of " + std::to_string(member.trainers.size()) +

@@ -62,9 +62,9 @@ filler_end::admission filler_end::admit(const launch_request& request, std::stri
     const verdict answer = ask(request, now);
     if (answer.admitted) {
       if (held) board.held_since.set({});
-      if (renewed != nullptr) renew(*renewed, request, now);
+      if (renewed != nullptr && !answer.beside) renew(*renewed, request, now);
       const bool marks = queue != nullptr && barrier_->wants_marker();
-      return {now, marks ? std::optional{barrier_->ticket()} : std::nullopt};
+      return {now, marks ? std::optional{barrier_->ticket()} : std::nullopt, answer.beside};
     }
     // Another thread's admission may have cleared it.
     if (board.held_since.get() == time_point{}) board.held_since.set(now);

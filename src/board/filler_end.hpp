@@ -45,6 +45,7 @@ class filler_end {
     time_point at;
     /// If set, enqueue a marker behind the launch, and confirm this ticket once it has passed.
     std::optional<duration> ticket;
+    bool beside = false;  ///< See `verdict`.
   };
   /// Sleeps until the launch may go ahead. `name` is for `status`, should it fit no window.
   /// `renewed` is granted again if the launch is short and the window has room.

@@ -18,6 +18,7 @@ add_library(specinf_core STATIC
   slots.cpp
   slowdown_meter.cpp
   step_sampler.cpp
+  spare_budget.cpp
   stream_log.cpp
   supply_forecast.cpp
   tgs.cpp

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/many_ranks.hpp"
 #include "core/precedence.hpp"
 
 namespace specinf {
@@ -14,6 +15,17 @@ constexpr duration late_wake_up = 2ms;
 /// A longer launch may cross into a control slot, or it might never find room.
 constexpr duration longest_kept_clear = 250ms;
 constexpr duration longest_backlog = 10s;
+
+/// Ranks spend their surplus together, from the start of each round of the wall clock. A round is
+/// doubled until it pays for one such `loss`.
+bool is_spending_time(const device_view& device, duration loss, duration step,
+                      time_point now) noexcept {
+  if (device.chosen.ranks <= 1) return true;
+  duration round = 2s;
+  while (round < 1h && (round < 2 * step || scaled(round, device.chosen.max_slowdown) < 2 * loss))
+    round *= 2;
+  return (now.time_since_epoch() + device.terms.slots.wall_ahead) % round < step;
+}
 
 }  // namespace
 
@@ -97,7 +109,7 @@ verdict barrier::ask_predictive(const device_view& device, const launch_request&
       answer.retry_at = std::min(answer.retry_at,
                                  std::max(own_.busy_until.get(), now + overrun_account::recheck));
     }
-    return answer;
+    return ask_beside(device, request, answer, start, now);
   }
   if (const time_point turn = turn_at(device, start, now); turn > now) {
     own_.contending_until.set(turn + late_wake_up);
@@ -117,6 +129,26 @@ verdict barrier::ask_predictive(const device_view& device, const launch_request&
     own_.wanted.set(0ns);
   }
   return {.admitted = true};
+}
+
+verdict barrier::ask_beside(const device_view& device, const launch_request& request, verdict held,
+                            time_point start, time_point now) noexcept {
+  // Where processes take turns it would stop the trainer, and requests come at other times on each
+  // rank.
+  if (device.chosen.costs.blind_spot > 0ns || own_.online.get()) return held;
+  const spare_budget::quote quote = spare_.ask(device, seats_[0].offer, request, now);
+  if (!quote.loss || own_.charged.get() + *quote.loss > device.terms.allowance) {
+    held.retry_at = std::min(held.retry_at, quote.retry_at);
+    return held;
+  }
+  if (const time_point turn = turn_at(device, start, now); turn > now) return {.retry_at = turn};
+  account_.settle(device);
+  spare_.spend(*quote.loss);
+  own_.charged.add(*quote.loss);
+  account_.expose(0ns, now);  // Only what is in flight already can still overrun a window.
+  account_.launch(request, start);
+  held_since_ = never;
+  return {.admitted = true, .beside = true};
 }
 
 verdict barrier::rest(const grant& terms, time_point now) noexcept {
@@ -156,25 +188,30 @@ verdict barrier::ask_trainer(const device_view& device, std::size_t index, durat
 
   const sharing_costs& costs = device.chosen.costs;
   if (place.planned != offer.number || now >= place.plan.review_at) {
-    const stakes at_stake{device.terms.price, !entered,
-                          entered || offer.probed ? 0ns : costs.switch_cost, usual_exposure_,
-                          costs.interference};
+    const stakes at_stake{
+        device.terms.price, !entered,           entered || offer.probed ? 0ns : costs.switch_cost,
+        usual_exposure_,    costs.interference, device.chosen.ranks};
     place.plan = plan_deadline(offer, at_stake, now);
     place.planned = offer.number;
   }
+  place.peers_loss = place.plan.peers_loss;
   answer.admitted = (place.plan.until > now && start + cost <= place.plan.until) ||
-                    may_overrun(device, trainer, offer, cost, start, now);
+                    may_overrun(device, trainer, place, cost, start, now);
   answer.retry_at = place.plan.review_at;
   return answer;
 }
 
-bool barrier::may_overrun(const device_view& device, const trainer_state& trainer,
-                          const window& offer, duration cost, time_point start,
-                          time_point now) noexcept {
+bool barrier::may_overrun(const device_view& device, const trainer_state& trainer, seat& place,
+                          duration cost, time_point start, time_point now) noexcept {
+  const window& offer = place.offer;
   const duration reach = reach_of(offer, now - offer.opened);
   if (start - offer.opened >= reach) return false;
-  const outlook ahead = outlook_for(offer, start + cost, now);
+  const outlook ahead = outlook_for(offer, start + cost, now, device.chosen.ranks);
   const sharing_costs& costs = device.chosen.costs;
+  if (device.chosen.ranks > 1) {
+    place.peers_loss =
+        scaled(ahead.overrun - outlook_for(offer, start + cost, now).overrun, costs.interference);
+  }
   const duration loss =
       scaled(ahead.overrun, costs.interference) +
       (own_.entered.get() >= offer.opened || offer.probed ? 0ns : costs.switch_cost);
@@ -199,7 +236,7 @@ bool barrier::may_overrun(const device_view& device, const trainer_state& traine
     return false;
   }
   own_.wanted.set(loss);
-  return affordable && device.terms.has_surplus;
+  return affordable && device.terms.has_surplus && is_spending_time(device, loss, patience, now);
 }
 
 bool barrier::takes_turns(const device_view& device) const noexcept {
@@ -235,7 +272,14 @@ void barrier::enter(const device_view& device) noexcept {
   for (std::size_t i = 0; i < device.trainers.size(); ++i) {
     seat& place = seats_[i];
     account_.use_window(device, i, place.offer.number);
-    if (place.entered != place.offer.number) place.admitted_at_entry = account_.admitted();
+    if (place.entered != place.offer.number) {
+      place.admitted_at_entry = account_.admitted();
+      place.peers_charged = 0ns;
+    }
+    if (place.peers_loss > place.peers_charged) {
+      own_.charged.add(place.peers_loss - place.peers_charged);
+      place.peers_charged = place.peers_loss;
+    }
     probed &= place.offer.probed;
     place.entered = place.offer.number;
     opened = std::max(opened, place.offer.opened);

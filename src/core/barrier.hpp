@@ -4,6 +4,7 @@
 
 #include "core/deadline.hpp"
 #include "core/overrun_account.hpp"
+#include "core/spare_budget.hpp"
 #include "core/tgs.hpp"
 #include "core/tokens.hpp"
 
@@ -15,6 +16,7 @@ struct verdict {
   /// or as soon as this trainer's `offers` is no longer `offers_seen`.
   const trainer_state* wake_on = nullptr;
   std::uint32_t offers_seen = 0;
+  bool beside = false;  ///< Admitted outside any window. `kernel_costs` needs to know.
 };
 
 /// Decides whether a filler's next launch may go ahead. For one thread at a time.
@@ -66,6 +68,8 @@ class barrier {
     std::uint32_t planned = 0;  ///< Window numbers, as is the next.
     std::uint32_t entered = 0;
     duration admitted_at_entry{};
+    duration peers_loss{};     ///< Of the launch that is being decided.
+    duration peers_charged{};  ///< In the window last entered.
   };
 
   [[nodiscard]] verdict ask_predictive(const device_view& device, const launch_request& request,
@@ -74,8 +78,10 @@ class barrier {
   [[nodiscard]] verdict rest(const grant& terms, time_point now) noexcept;
   [[nodiscard]] verdict ask_trainer(const device_view& device, std::size_t index, duration cost,
                                     time_point start, time_point now) noexcept;
+  [[nodiscard]] verdict ask_beside(const device_view& device, const launch_request& request,
+                                   verdict held, time_point start, time_point now) noexcept;
   [[nodiscard]] bool may_overrun(const device_view& device, const trainer_state& trainer,
-                                 const window& offer, duration cost, time_point start,
+                                 seat& place, duration cost, time_point start,
                                  time_point now) noexcept;
   [[nodiscard]] time_point turn_at(const device_view& device, time_point start,
                                    time_point now) noexcept;
@@ -85,6 +91,7 @@ class barrier {
   filler_state& own_;
   overrun_account account_;
   std::array<seat, max_tenants> seats_{};
+  spare_budget spare_;
   token_bucket tokens_;
   tgs_gate tgs_;
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <span>
 
+#include "core/many_ranks.hpp"
+
 namespace specinf {
 namespace {
 
@@ -28,14 +30,23 @@ duration loss_if_caught(const window& offer, const stakes& at_stake, duration ea
   return scaled(std::min(at_stake.in_flight / 2, early) + unawares, at_stake.interference);
 }
 
+/// The job's loss for each unit of one rank's loss if caught, where each is caught at that `risk`.
+double job_risk(const window& offer, const stakes& at_stake, double risk) noexcept {
+  if (at_stake.ranks <= 1) return risk;
+  const double any = many_ranks::to_any(risk, many_ranks::apart_in(offer, at_stake.ranks));
+  return any > 0 ? any * many_ranks::worst_of(at_stake.ranks * risk / any) : 0;
+}
+
 deadline speculate(const window& offer, const stakes& at_stake, time_point now) noexcept {
   const duration elapsed = now - offer.opened;
-  const duration risked = at_stake.entry + loss_if_caught(offer, at_stake, elapsed) / 2;
+  const duration loss = loss_if_caught(offer, at_stake, elapsed);
+  const duration job_loss = scaled(loss, job_risk(offer, at_stake, 1));
+  const duration risked = at_stake.entry + job_loss / 2;
   const duration from =
       std::max({scaled(longest(offer), overdue), 2 * least_review, scaled(risked, at_stake.price)});
   if (elapsed < from) return {now, offer.opened + from};
   return {offer.opened + std::min(elapsed + elapsed / 2, reach_of(offer, elapsed)),
-          now + elapsed / 8};
+          now + elapsed / 8, job_loss - loss};
 }
 
 }  // namespace
@@ -60,18 +71,22 @@ deadline plan_deadline(const window& offer, const stakes& at_stake, time_point n
   if (brief > 0 && 2 * brief < lengths.size()) {
     const duration wait = lengths[brief - 1] + margin - elapsed;
     const duration loss = at_stake.entry + loss_if_caught(offer, at_stake, lengths.back());
-    if (at_stake.entering &&
-        scaled(loss, at_stake.price * static_cast<double>(brief) / count) > wait) {
+    const double risk = job_risk(offer, at_stake, static_cast<double>(brief) / count);
+    if (at_stake.entering && scaled(loss, at_stake.price * risk) > wait) {
       return {now, now + wait};
     }
   }
 
   duration best = elapsed;
   duration best_value = scaled(at_stake.entry, at_stake.price);
+  duration peers_loss{};
   const auto consider = [&](duration stop, duration gain, double risk, duration early) {
-    const duration value =
-        gain - scaled(loss_if_caught(offer, at_stake, early), at_stake.price * risk);
+    if (gain <= best_value) return;
+    const duration loss = loss_if_caught(offer, at_stake, early);
+    const double for_job = job_risk(offer, at_stake, risk);
+    const duration value = gain - scaled(loss, at_stake.price * for_job);
     if (value <= best_value) return;
+    peers_loss = scaled(loss, for_job - risk);
     best = stop;
     best_value = value;
   };
@@ -92,12 +107,20 @@ deadline plan_deadline(const window& offer, const stakes& at_stake, time_point n
     consider(stop, scaled(earlier_sum + scaled(stop, count - earlier), 1 / count) - elapsed,
              (earlier + 1) / (count + 1), stop + margin - scaled(earlier_sum, 1 / earlier));
   }
-  if (best > elapsed) return {offer.opened + best, offer.opened + best};
+  if (best > elapsed) {
+    // Where entering is barely worthwhile, some rank enters each time that this one does not.
+    const double spared =
+        at_stake.entry > 0ns ? 2 - share_of(best_value, scaled(at_stake.entry, at_stake.price)) : 0;
+    peers_loss +=
+        scaled(at_stake.entry, std::max(spared, 0.0) * (many_ranks::worst_of(at_stake.ranks) - 1));
+    return {offer.opened + best, offer.opened + best, peers_loss};
+  }
   const duration next = elapsed >= offer.reach ? lengths.back() : lengths.front();
   return {now, offer.opened + std::max(next, elapsed + std::max(least_review, elapsed / 32))};
 }
 
-outlook outlook_for(const window& offer, time_point end, time_point now) noexcept {
+outlook outlook_for(const window& offer, time_point end, time_point now,
+                    std::uint32_t ranks) noexcept {
   const duration elapsed = now - offer.opened;
   const duration needed = end - offer.opened;
   const std::span<const duration> lengths = longer_than(offer, elapsed);
@@ -109,13 +132,21 @@ outlook outlook_for(const window& offer, time_point end, time_point now) noexcep
   // Besides the samples, one case in which the window ends before the shortest of them.
   const duration first = lengths.front();
   const duration early = std::min(needed, first) - elapsed;
-  duration sum =
-      scaled(needed - elapsed - early / 2 + offer.reaction, share_of(early, first - elapsed));
+  const double apart = many_ranks::apart_in(offer, ranks);
+  const double each = 1 / static_cast<double>(lengths.size() + 1);
+  // The rank whose window ends first has the largest overrun.
+  const double near = share_of(early, first - elapsed);
+  double chance = each * near;
+  double counted = many_ranks::to_any(chance, apart);
+  duration overrun = scaled(needed - elapsed - early / 2 + offer.reaction, counted);
   for (const duration length : lengths) {
-    if (length < needed) sum += needed - length + offer.reaction;
+    if (length >= needed) break;
+    chance = std::min(chance + each, 1.0);
+    const double any = many_ranks::to_any(chance, apart);
+    overrun += scaled(needed - length + offer.reaction, any - counted);
+    counted = any;
   }
-  return {lengths[lengths.size() / 2] - elapsed,
-          scaled(sum, 1 / static_cast<double>(lengths.size() + 1))};
+  return {lengths[lengths.size() / 2] - elapsed, overrun};
 }
 
 }  // namespace specinf

@@ -11,6 +11,7 @@ namespace specinf {
 struct deadline {
   time_point until{};      ///< Work must end by then.
   time_point review_at{};  ///< If the window lasts until then, a new plan may say otherwise.
+  duration peers_loss{};   ///< What the other ranks are expected to add to this one's overrun.
 };
 
 struct stakes {
@@ -19,6 +20,7 @@ struct stakes {
   duration entry{};      ///< The trainer's loss if the filler starts at all.
   duration in_flight{};  ///< What the filler usually has on the device.
   double interference = 1;
+  std::uint32_t ranks = 1;
 };
 
 [[nodiscard]] deadline plan_deadline(const window& offer, const stakes& at_stake,
@@ -33,6 +35,8 @@ struct outlook {
 };
 
 /// What to expect of work that would end at `end`, given that the window has lasted until `now`.
-[[nodiscard]] outlook outlook_for(const window& offer, time_point end, time_point now) noexcept;
+/// The overrun is the largest among so many `ranks`.
+[[nodiscard]] outlook outlook_for(const window& offer, time_point end, time_point now,
+                                  std::uint32_t ranks = 1) noexcept;
 
 }  // namespace specinf

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "core/settings.hpp"
@@ -16,9 +17,10 @@ struct device_view {
 };
 
 struct launch_request {
-  duration cost{};           ///< From `kernel_costs`.
-  bool known = false;        ///< If not, nothing follows it until it is confirmed.
-  std::uint64_t blocks = 1;  ///< None for a copy or a fill, which is no launch.
+  duration cost{};                  ///< From `kernel_costs`.
+  bool known = false;               ///< If not, nothing follows it until it is confirmed.
+  std::uint64_t blocks = 1;         ///< None for a copy or a fill, which is no launch.
+  std::optional<double> stretch{};  ///< From `crowding`, once it is measured.
 };
 
 }  // namespace specinf

@@ -4,11 +4,15 @@
 #include <cmath>
 #include <utility>
 
+#include "core/many_ranks.hpp"
+
 namespace specinf {
 namespace {
 
 /// The rest of the limit is for what the fast signal cannot see.
 constexpr double budget_share = 0.8;
+/// Ranks differ a little in their prices and forecasts, and the job pays for the boldest.
+constexpr double disagreement = 0.08;
 constexpr double highest_price = 200;
 constexpr double lowest_price = 2;
 constexpr double nearly_empty = 0.25;
@@ -17,6 +21,7 @@ constexpr double nearly_empty = 0.25;
 
 guard::guard(const settings& chosen, const trainer_state& trainer, time_point now)
     : trainer_(trainer),
+      budget_share_(budget_share / (1 + disagreement * many_ranks::doublings_in(chosen.ranks))),
       started_(now),
       now_(now),
       trainer_charged_(trainer.charged.get()),
@@ -28,7 +33,7 @@ guard::guard(const settings& chosen, const trainer_state& trainer, time_point no
 void guard::set_limit(double max_slowdown) noexcept {
   limit_ = max_slowdown;
   // Time passes with the delays in it, and the limit is on the time without.
-  rate_ = budget_share * max_slowdown / (1 + max_slowdown);
+  rate_ = budget_share_ * max_slowdown / (1 + max_slowdown);
   slots_.set_limit(max_slowdown);
 }
 
@@ -72,7 +77,15 @@ void guard::follow_slots(duration wall, bool fillable) {
   note(back_off::slowed_compute, slots_.backs_off() && !in_bubbles);
 }
 
+double guard::spare_share(bool proven_safe) const noexcept {
+  // What such launches cost is only inferred, so control slots must first show room for it.
+  if (wanted_ > 0ns || (slots_.enabled() && (!proven_safe || slots_.backs_off()))) return 0;
+  // Windows keep the lower half of the savings. At three quarters, all that accrues is spare.
+  return rate_ * std::max(4 * fullness() - 2, 0.0);
+}
+
 grant guard::grant_for(const filler_state& filler) const noexcept {
+  const bool proven_safe = slots_.measured() && slots_.measured()->high < limit_;
   const auto [from, until] = slots_.plan().filled_from(now_);
   return {.price = highest_price * std::pow(lowest_price / highest_price, fullness()),
           .allowance = std::clamp(filler.charged.get(), 0ns, never.time_since_epoch()) + balance_,
@@ -81,7 +94,8 @@ grant guard::grant_for(const filler_state& filler) const noexcept {
           .fill_from = from,
           .fill_until = until,
           .slots = slots_.rule(),
-          .proven_safe = slots_.measured() && slots_.measured()->high < limit_};
+          .proven_safe = proven_safe,
+          .spare_share = spare_share(proven_safe)};
 }
 
 grant stricter(const grant& one, const grant& other) noexcept {
@@ -92,7 +106,8 @@ grant stricter(const grant& one, const grant& other) noexcept {
           .fill_from = std::max(one.fill_from, other.fill_from),
           .fill_until = std::min(one.fill_until, other.fill_until),
           .slots = one.slots.unfilled_share >= other.slots.unfilled_share ? one.slots : other.slots,
-          .proven_safe = one.proven_safe && other.proven_safe};
+          .proven_safe = one.proven_safe && other.proven_safe,
+          .spare_share = std::min(one.spare_share, other.spare_share)};
 }
 
 }  // namespace specinf

@@ -61,8 +61,10 @@ class guard {
  private:
   [[nodiscard]] duration capacity() const noexcept;
   [[nodiscard]] double fullness() const noexcept;
+  [[nodiscard]] double spare_share(bool proven_safe) const noexcept;
 
   const trainer_state& trainer_;
+  double budget_share_;
   double limit_ = 0, rate_ = 0;
   time_point started_, now_;
   duration balance_{}, spent_{}, wanted_{}, trainer_charged_;

@@ -12,6 +12,7 @@ constexpr duration first_guess = 500us;
 constexpr float part_of_a_turn = 200e3;  // Nanoseconds.
 constexpr std::uint32_t first_samples = 5;
 constexpr std::uint32_t sample_one_in = 32;
+constexpr duration always_sampled = 1ms;
 
 }  // namespace
 
@@ -27,15 +28,22 @@ kernel_costs::estimate kernel_costs::look_up(kernel_key key, std::uint64_t block
   entry& exact = entry_for(key.exact);
   ++exact.uses;
   if (exact.total > 0) {
-    return {{exact.cost, true, blocks},
-            exact.total < first_samples || exact.doubtful || exact.uses % sample_one_in == 0};
+    return {{exact.cost, true, blocks, exact.crowded ? std::nullopt : crowding_.stretch()},
+            exact.total < first_samples || exact.doubtful || exact.cost > always_sampled ||
+                exact.uses % sample_one_in == 0};
   }
   const entry& family = entry_for(~key.family);
   return {{family.total > 0 ? family.cost : first_guess, false, blocks}, true};
 }
 
-void kernel_costs::record(kernel_key key, duration took) noexcept {
-  add(entry_for(key.exact), took);
+void kernel_costs::record(kernel_key key, duration took, bool beside) noexcept {
+  entry& exact = entry_for(key.exact);
+  const bool is_clean = exact.total > 0 && !exact.crowded;
+  if (is_clean && exact.total > 1) crowding_.add(exact.cost, took, beside);
+  if (is_clean && beside) return;
+  if (exact.crowded && !beside) exact.total = 0;
+  exact.crowded = beside;
+  add(exact, took);
   add(entry_for(~key.family), took);
 }
 

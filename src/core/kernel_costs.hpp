@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "core/crowding.hpp"
 #include "core/device_view.hpp"
 
 namespace specinf {
@@ -28,7 +29,8 @@ class kernel_costs {
   };
   [[nodiscard]] estimate look_up(kernel_key key, std::uint64_t blocks) noexcept;
   /// A key's first sample stands only until the second, as it may include loading the kernel.
-  void record(kernel_key key, duration took) noexcept;
+  /// One that ran `beside` training stands only until there is one that did not.
+  void record(kernel_key key, duration took, bool beside = false) noexcept;
 
  private:
   struct entry {
@@ -38,6 +40,7 @@ class kernel_costs {
     std::uint32_t uses = 0;
     std::uint32_t total = 0;
     bool doubtful = false;
+    bool crowded = false;  ///< Its samples all ran beside training.
     std::array<float, 8> nanoseconds{};
   };
 
@@ -47,6 +50,7 @@ class kernel_costs {
   double quantile_;
   std::vector<entry> table_;
   std::uint64_t uses_ = 0;
+  crowding crowding_;
 };
 
 }  // namespace specinf

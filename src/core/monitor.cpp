@@ -26,7 +26,7 @@ monitor::monitor(trainer_state& state, const settings& chosen, marking markers)
     : state_(state),
       markers_(markers),
       shows_launches_(chosen.rule == policy::tokens),
-      windows_(state, chosen.costs) {}
+      windows_(state, chosen.costs, chosen.ranks) {}
 
 bool monitor::add(stream_log& stream) noexcept {
   const std::size_t index = stream_count_.fetch_add(1);

@@ -53,7 +53,8 @@ void overrun_account::settle(const device_view& device) noexcept {
         trainer.closed_at[(forgotten ? last_closed + 1 : number) % kept].get();
     // A queue is last seen at work some time before its end, and learned durations err on the
     // short side. Work that is later still is waiting for its turn.
-    const duration late = own_.busy_until.get() - closed_at + (has_queue_ ? recheck : 0ns);
+    const duration unseen = has_queue_ ? std::min(recheck, exposed_) : 0ns;
+    const duration late = own_.busy_until.get() - closed_at + unseen;
     const duration most = has_queue_ ? 2 * exposed_ : exposed_;
     overrun = std::max(overrun, forgotten && late > 0ns ? exposed_ : std::min(late, most));
     number = 0;

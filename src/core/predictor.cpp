@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/many_ranks.hpp"
 #include "core/recent_table.hpp"
 
 namespace specinf {
@@ -11,10 +12,17 @@ constexpr std::size_t table_size = 2048;
 /// From the end of a wait until the monitor has seen it.
 constexpr duration notice = 150us;
 constexpr duration worth_filling = 500us;
+/// Of a collective's usual length, the most that all ranks can count on as a wait.
+constexpr double longest_wait = 0.55;
 
 }  // namespace
 
-predictor::predictor(const sharing_costs& costs) : costs_(costs), table_(table_size) {}
+predictor::predictor(const sharing_costs& costs, std::uint32_t ranks)
+    : costs_(costs),
+      worst_rank_(many_ranks::worst_of(ranks)),
+      turn_margin_(std::min(scaled(2 * notice, 1 + many_ranks::doublings_in(ranks) / 4),
+                            costs.blind_spot / 2)),
+      table_(table_size) {}
 
 predictor::history& predictor::history_for(std::uint64_t key) noexcept {
   history& found = recent_entry(table_, key, ++uses_);
@@ -45,12 +53,18 @@ void predictor::forecast(site where, wait_kind kind, window& opening) noexcept {
   const duration slice = costs_.blind_spot;
   const duration usual = &source == exact_ ? opening.lengths[opening.count / 2] : 0ns;
   const duration least = std::max(slice, fillers_.smallest_launch) + 2 * notice;
-  opening.reach = exact_->transfer.next_reach(usual, least, 2 * slice, fillers_.price);
+  opening.reach = exact_->transfer.next_reach(where.serial, usual, least, 2 * slice,
+                                              fillers_.price * worst_rank_);
+  // On some rank the fillers' turn comes a whole slice late, and still must not reach the transfer.
+  if (const duration late = scaled(slice, worst_rank_ - 1);
+      late > 0ns && least + late > scaled(usual, longest_wait)) {
+    opening.reach = 0ns;
+  }
   if (slice > 0ns && opening.reach > 0ns) {
     // Fillers take turns with the spinning kernel. What is left over from their last turn within
     // the reach would wait for one beyond it.
     const std::int64_t turns = 1 + (opening.reach - least) / (2 * slice);
-    opening.quota = turns * slice - std::min(2 * notice, slice / 2);
+    opening.quota = turns * slice - turn_margin_;
   }
 }
 
@@ -86,7 +100,8 @@ duration predictor::learn(time_point end, wait_kind ended_as, const filling& fil
     landmark_ = exact_;
     landmark_end_ = end;
   }
-  return probed_ ? exact_->transfer.learn(seen_length, filled_for > 0ns) : hidden;
+  return probed_ ? scaled(exact_->transfer.learn(seen_length, filled_for > 0ns), worst_rank_)
+                 : hidden;
 }
 
 time_point predictor::next_expected() const noexcept {

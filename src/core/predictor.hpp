@@ -19,7 +19,7 @@ enum class wait_kind : std::uint8_t {
 /// Learns how long the windows at each site last. Only the constructor allocates.
 class predictor {
  public:
-  explicit predictor(const sharing_costs& costs);
+  explicit predictor(const sharing_costs& costs, std::uint32_t ranks = 1);
 
   /// Sets the forecast in `opening`, from its `opened` on.
   void forecast(site where, wait_kind kind, window& opening) noexcept;
@@ -46,6 +46,8 @@ class predictor {
   history& history_for(std::uint64_t key) noexcept;
 
   sharing_costs costs_;
+  double worst_rank_;     ///< Its transfer grows so many times as much as the average one.
+  duration turn_margin_;  ///< For the error in kernel costs, on the rank where it is largest.
   std::vector<history> table_;
   std::uint64_t uses_ = 0;
 

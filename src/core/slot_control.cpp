@@ -48,6 +48,7 @@ void slot_control::set_limit(double max_slowdown) noexcept {
 }
 
 void slot_control::update(time_point now, duration wall, bool fillable, duration charged) {
+  rule_.wall_ahead = wall - now.time_since_epoch();
   if (!enabled()) return;
   now_ = now;
   if (!fillable) meter_.interrupt();

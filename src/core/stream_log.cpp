@@ -66,6 +66,7 @@ stream_log::marker_number stream_log::before(const stream_work& work, time_point
     step_time_.set(sites_.step_time());
     stand_at(sites_.current());
   } else {
+    if (work.kind == work_kind::communication) ++collectives_;
     // A communication stream's own names say little about the place in the step.
     const stream_log* latest = device_.latest_.load(std::memory_order_acquire);
     const site after = latest != nullptr ? latest->last_site() : site{};
@@ -103,7 +104,8 @@ stream_log::marker_number stream_log::mark() noexcept {
     return std::nullopt;
   }
   marked_position_ = queued_.get();
-  ring_[number % ring_.size()] = {marked_position_, enqueued_at_, last_site(), unmarked_};
+  const site where{pattern_.get(), site_id_.get(), collectives_};
+  ring_[number % ring_.size()] = {marked_position_, enqueued_at_, where, unmarked_};
   unmarked_ = work_kind::record;
   written_.set(number);
   return number;

@@ -80,6 +80,7 @@ class stream_log {
 
   site_tracker sites_;
   work_kind unmarked_ = work_kind::record;
+  std::uint32_t collectives_ = 0;
   bool silence_expected_ = false;
   bool was_drained_ = false;
   bool ignored_wait_ = false;

@@ -115,6 +115,8 @@ struct grant {
   time_point fill_from{}, fill_until = never;
   slot_rule slots{};
   bool proven_safe = false;  ///< The measured interval lies under the limit.
+  /// Of the time, what the trainer may lose to launches beside its compute. See `spare_budget`.
+  double spare_share = 0;
 };
 
 }  // namespace specinf

@@ -30,8 +30,8 @@ constexpr int first_knee = -3;
 
 }  // namespace
 
-duration transfer_probe::next_reach(duration usual, duration least, duration stride,
-                                    double price) noexcept {
+duration transfer_probe::next_reach(std::uint32_t serial, duration usual, duration least,
+                                    duration stride, double price) noexcept {
   // Filling lengthens a site by less than this; more means that the training has changed.
   if (usual < unit_ * 3 / 4 || usual > unit_ * 3 / 2) {
     *this = {};
@@ -43,7 +43,7 @@ duration transfer_probe::next_reach(duration usual, duration least, duration str
   const bool young = ++occurrences_ < 250 && unit_ * occurrences_ < 2500ms;
   const std::uint32_t one_in = occurrences_ < 12 ? 3 : young ? 4 : 12;
   // By a hash, so that the withheld occurrences cannot fall in step with the training's own cycles.
-  if (occurrences_ <= first_withheld || mixed(occurrences_, 0) % one_in == 0) return 0ns;
+  if (occurrences_ <= first_withheld || mixed(serial, 0) % one_in == 0) return 0ns;
 
   const auto notches_in = [this](duration span) {
     return std::max(static_cast<int>(std::ceil(share_of(span, unit_) * notches)), 1);
@@ -64,7 +64,7 @@ duration transfer_probe::next_reach(duration usual, duration least, duration str
   reach_ = best_reach(expected_growth_, notches);
   if (std::accumulate(weight_.begin() + 1, weight_.end(), 0.0F) < least_trials) {
     reach_ = std::max(first, trial_reach);
-  } else if (mixed(occurrences_, 1) % explore_one_in == 0) {
+  } else if (mixed(serial, 1) % explore_one_in == 0) {
     // A few unlucky lengths must not rule a reach out for good.
     reach_ = best_reach(least_growth_, std::max(reach_ + 3, first));
   }

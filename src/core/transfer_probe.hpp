@@ -17,9 +17,10 @@ class transfer_probe {
  public:
   /// How far into the next occurrence fillers may work. Zero withholds it, as does a site that has
   /// no room for the `least` reach that is of any use, and reaches grow from there by `stride` or
-  /// more. `usual` is the site's median length, and `price` the guard's.
-  [[nodiscard]] duration next_reach(duration usual, duration least, duration stride,
-                                    double price) noexcept;
+  /// more. `usual` is the site's median length, and `price` the guard's. Ranks withhold and
+  /// explore the same occurrences, going by the collective's `serial`.
+  [[nodiscard]] duration next_reach(std::uint32_t serial, duration usual, duration least,
+                                    duration stride, double price) noexcept;
   /// Returns the growth to charge.
   [[nodiscard]] duration learn(duration length, bool filled) noexcept;
 

@@ -7,8 +7,8 @@
 
 namespace specinf {
 
-window_keeper::window_keeper(trainer_state& state, const sharing_costs& costs)
-    : state_(state), predictor_(costs) {}
+window_keeper::window_keeper(trainer_state& state, const sharing_costs& costs, std::uint32_t ranks)
+    : state_(state), predictor_(costs, ranks) {}
 
 void window_keeper::open(site where, wait_kind kind, time_point now, std::uint32_t epoch) noexcept {
   if (!bubble_) {

@@ -17,7 +17,7 @@ struct bubble {
 /// waiting for a collective and then for the host makes two. For one thread at a time.
 class window_keeper {
  public:
-  window_keeper(trainer_state& state, const sharing_costs& costs);
+  window_keeper(trainer_state& state, const sharing_costs& costs, std::uint32_t ranks = 1);
 
   /// `epoch` must have been read before the device was seen to be free, so that a launch in
   /// between leaves the window closed.

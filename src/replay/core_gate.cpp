@@ -29,7 +29,8 @@ class gated_filler {
     if (!answer.admitted) return answer;
 
     const nanos before = gpu.submitted(index_);
-    if (held_->wants_sample) timed_.push_back({launch.key, before, before + launch.work});
+    if (held_->wants_sample)
+      timed_.push_back({launch.key, before, before + launch.work, answer.beside});
     if (barrier_.wants_marker()) markers_.push_back({before + launch.work, barrier_.ticket()});
     held_.reset();
     return answer;
@@ -44,7 +45,8 @@ class gated_filler {
       timing& first = timed_.front();
       if (first.began == forever) first.began = time_at(first.from);
       if (first.to > to.served[index_]) return;
-      costs_->record(first.key, std::chrono::round<duration>(time_at(first.to) - first.began));
+      costs_->record(first.key, std::chrono::round<duration>(time_at(first.to) - first.began),
+                     first.beside);
     }
   }
 
@@ -61,6 +63,7 @@ class gated_filler {
     kernel_key key;
     nanos from;
     nanos to;
+    bool beside;
     nanos began = forever;
   };
 

@@ -33,7 +33,7 @@ class filler final : public tenant, public queue_progress {
 
   void learn(const kernel_timer::sample& timed) noexcept {
     const std::lock_guard held{costs_lock_};
-    costs_.record(timed.key, timed.took);
+    costs_.record(timed.key, timed.took, timed.beside);
   }
 
   /// True once for each kernel. Its events timed the loading, which may fit no window; but a kernel
@@ -118,11 +118,11 @@ class filler_lane final : public lane {
     const kernel_costs::estimate found = owner_.estimate(next);
     const launch_request& request = found.request;
     const bool wants_sample = permit_.learn(next.key, found);
-    const auto [admitted_at, ticket] = owner_.admit(request, next.label, permit_);
+    const auto [admitted_at, ticket, beside] = owner_.admit(request, next.label, permit_);
     const bool timed = wants_sample && timer_.start();
     const result outcome = forward();
     if (ok(outcome)) {
-      if (timed && timer_.stop(next.key) && !request.known && !next.is_transfer &&
+      if (timed && timer_.stop(next.key, beside) && !request.known && !next.is_transfer &&
           clock_now() - admitted_at > slow_launch && owner_.excuses_slow_launch(next.key)) {
         timer_.discard_last();
       }

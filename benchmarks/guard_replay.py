@@ -110,6 +110,7 @@ def main() -> None:
     parser = argument_parser(__doc__)
     parser.add_argument("--seeds", type=int, default=200, help="for each limit (default: 200)")
     parser.add_argument("--first-seed", type=int, default=1001)
+    parser.add_argument("--limit", type=float, action="append", help="default: 0.005, 0.01, 0.05")
     parser.add_argument("--runs", action="store_true", help="also print every run")
     arguments = parser.parse_args()
     seeds = range(arguments.first_seed, arguments.first_seed + arguments.seeds)
@@ -117,16 +118,17 @@ def main() -> None:
     print("| Used there: least, median, most | Interval covers the truth | Median interval |")
     print("|---" * 8 + "|")
     missed = []
-    for limit in LIMITS:
+    for limit in arguments.limit or LIMITS:
         with ThreadPoolExecutor(arguments.jobs) as pool:
             pending = [pool.submit(measure, arguments.specinf, seed, limit) for seed in seeds]
+            for seed, each in zip(seeds, pending, strict=True):
+                if arguments.runs:
+                    print(seed, each.result(), file=sys.stderr, flush=True)
         runs = [each.result() for each in pending]
         for scene in (*SCENES, MINUTE):
             if some := [run for run in runs if run.scene == scene]:
                 print(row(scene, some))
         print(row("**all**", runs), flush=True)
-        if arguments.runs:
-            print(*zip(seeds, runs, strict=True), sep="\n", file=sys.stderr)
         missed += misses(runs)
     print("", *missed or ["Every target is met."], sep="\n")
 

@@ -44,6 +44,14 @@ def join_ranks() -> torch.device:
     return own
 
 
+def start_deepspeed() -> None:
+    """As across nodes: on one CPU node it would first compile collectives of its own."""
+    import deepspeed
+
+    deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+    deepspeed.init_distributed()
+
+
 def small_model(family: str) -> Any:
     config, model = (getattr(transformers, name) for name in FAMILIES[family])
     torch.manual_seed(0)

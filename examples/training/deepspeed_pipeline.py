@@ -8,7 +8,7 @@ import torch
 import common
 
 steps = common.options(__doc__).parse_args().steps
-deepspeed.init_distributed()
+common.start_deepspeed()
 model = deepspeed.PipelineModule(
     common.llama_layers(), num_stages=2, loss_fn=common.next_token_loss, partition_method="uniform"
 )

@@ -8,6 +8,7 @@ import common
 parser = common.options(__doc__)
 parser.add_argument("--stage", type=int, choices=[1, 2, 3], default=2)
 arguments = parser.parse_args()
+common.start_deepspeed()
 model = common.small_model("bert")
 engine, *_ = deepspeed.initialize(
     model=model,

@@ -55,7 +55,7 @@ def start_deepspeed() -> None:
 def small_model(family: str) -> Any:
     config, model = (getattr(transformers, name) for name in FAMILIES[family])
     torch.manual_seed(0)
-    return model(config(**SIZE, use_cache=False, tie_word_embeddings=False))
+    return model(config(**SIZE, use_cache=False))
 
 
 def batches(steps: int | None, on: torch.device, seed: int) -> Iterator[torch.Tensor]:

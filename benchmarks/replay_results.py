@@ -283,7 +283,7 @@ def graphs(seen: Evidence) -> Iterator[str]:
         `predictive` gets {of_bound("timeslice")} of the bound under time-slicing, and
         {of_bound("mps")} under MPS. {limit_kept(seen.graphs.values())}""")
     yield prose("""Where no bubble holds the graph, the budget alone sets the throughput, and
-        `predictive` has 80% of the bound's. It is charged for the whole overrun, while
+        `predictive` has only 80% of the limit to spend. It is charged for the whole overrun, while
         `clairvoyant` picks the stretches in which the trainer's gaps, too short for the monitor to
         see, make an overrun cheap.""")
     rows = [

@@ -85,8 +85,23 @@ TEST(shortage, asks_only_while_fillers_could_cure_it_and_for_ten_seconds) {
 
   shortage lacking{2 * gibibyte, start};
   EXPECT_EQ(lacking.request(gibibyte, 4 * gibibyte, start + 5s), 4 * gibibyte);
-  EXPECT_EQ(lacking.request(gibibyte, 2 * gibibyte, start + 6s), 0) << "a job has just gone";
+  EXPECT_EQ(lacking.request(gibibyte, 2 * gibibyte, start + 5500ms), 0) << "a job has just gone";
   EXPECT_EQ(lacking.request(gibibyte, 2 * gibibyte, start + 10s), std::nullopt);
+}
+
+TEST(shortage, is_not_put_off_by_a_filler_that_keeps_freeing_and_allocating) {
+  const time_point start{1h};
+  const auto asks_without_a_break_after = [&](byte_count batch) {
+    shortage lacking{2 * gibibyte, start};
+    duration unasked{};
+    for (int i = 0; i < 1000; ++i) {
+      const byte_count evictable = 4 * gibibyte + (i % 2 == 0 ? batch : 0);
+      if (lacking.request(0, evictable, start + i * 10ms).value_or(0) == 0) unasked = i * 10ms;
+    }
+    return unasked;
+  };
+  EXPECT_EQ(asks_without_a_break_after(2 * mebibyte), 0ns);
+  EXPECT_LT(asks_without_a_break_after(gibibyte), 6s);
 }
 
 TEST(memory_ledger, counts_shared_memory_until_its_last_name_is_gone) {

@@ -15,6 +15,9 @@ constexpr double noise_memory = 128;
 /// In standard deviations. Both tests are repeated all through a run.
 constexpr double sure_change = 4;
 constexpr double sure_stalls = 3.5;
+/// A delay may be paid up to a step after its cause, as with a cold cache. A slot of 6 steps then
+/// ends with half a step's delay still owed, and has held that much more work than its length says.
+constexpr double owed_at_a_change = 0.5 / 6;
 
 /// Student's 97.5% quantile, to within 1%, for a variance from the differences of `count` values
 /// in a row. Such differences overlap, which costs a third of the degrees of freedom.
@@ -181,8 +184,10 @@ std::optional<measured_slowdown> slowdown_meter::whole_run() const noexcept {
   };
   const auto [most, margin] = delay();
   const double in_pauses = pause_delay();
+  // It falls in the steps at a change, which are not compared, and more steps do not shrink it.
+  const double paid_late = owed_at_a_change * std::max(most, 0.0) * most / seconds_of(filled_);
   return measured_slowdown{slowdown(most - in_pauses / 2), slowdown(most - in_pauses - margin),
-                           slowdown(most + margin)};
+                           slowdown(most + margin + paid_late)};
 }
 
 }  // namespace specinf

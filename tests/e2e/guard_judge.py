@@ -19,6 +19,8 @@ STRAINS = {
     "tensor-parallel": (256, "slowed_communication"),
 }
 EDGE = 0.05
+# Read once, so that a delay between the two readings moves all devices' slots alike.
+WALL_AHEAD = time.time() - time.monotonic()
 
 
 def times_in(journal):
@@ -63,7 +65,7 @@ class Rests:
     """A device's unfilled slots on this process's monotonic clock, gathered from `status`."""
 
     def __init__(self, clock_ahead=0.0):
-        self._ahead = time.time() - time.monotonic() + clock_ahead
+        self._ahead = WALL_AHEAD + clock_ahead
         self.spans = []
 
     def add(self, device):
@@ -91,5 +93,6 @@ def own_slowdown(ends, all_rests, block=8.0):
         clean = [b - a for a, b in spans if all(rests.hold(a, b, EDGE) for rests in all_rests)]
         if len(clean) >= 4:
             ratios.append(statistics.fmean(b - a for a, b in spans) / statistics.fmean(clean) - 1)
+    assert len(ratios) >= 2, "too few steps lie in unfilled slots; run it for longer"
     quantile = 1.96 + 2.4 / (len(ratios) - 1) + 3 / (len(ratios) - 1) ** 2
     return statistics.fmean(ratios), quantile * statistics.stdev(ratios) / math.sqrt(len(ratios))

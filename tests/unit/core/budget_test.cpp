@@ -63,6 +63,20 @@ TEST_F(guarded, quiet_hour_buys_no_burst_but_one_long_kernel_can_be_saved_for) {
   EXPECT_LT(after(1s).allowance, 200ms);
 }
 
+TEST_F(guarded, follows_a_new_limit_and_still_collects_old_debts) {
+  const duration usual = after(1h).allowance;
+  keeper.set_limit(settings{}.max_slowdown / 10);
+  EXPECT_LT(after(0ns).allowance, usual / 5) << "savings shrink to the new capacity";
+  keeper.set_limit(10 * settings{}.max_slowdown);
+  EXPECT_LT(after(0ns).allowance, usual / 5) << "a higher limit is not backdated";
+  EXPECT_GT(after(1h).allowance, 5 * usual);
+  keeper.set_limit(0);
+  EXPECT_EQ(after(1h).allowance, 0ns);
+  EXPECT_EQ(after(1h, 1s).allowance, -1s);
+  keeper.set_limit(settings{}.max_slowdown);
+  EXPECT_LT(after(1s).allowance, 0ns);
+}
+
 TEST(guard, grants_nothing_at_a_limit_of_zero) {
   const trainer_state trainer;
   guard keeper{{.max_slowdown = 0}, trainer, origin};

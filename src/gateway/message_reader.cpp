@@ -3,6 +3,7 @@
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/rfc7230.hpp>
 #include <limits>
+#include <utility>
 
 #include "gateway/limits.hpp"
 

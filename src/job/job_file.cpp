@@ -7,6 +7,7 @@
 #define TOML_ENABLE_FORMATTERS 0
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <toml++/toml.h>
 
 #include <algorithm>

@@ -22,7 +22,9 @@ void add_findings(device_record& device, const device_record& carried, const jso
   if (status.at("policy").is_null()) return;  // Its trainer has left.
   device.state = status.at("state");
   device.reason = status.at("reason");
-  if (const json& limit = status.at("max_slowdown"); limit.is_number()) device.max_slowdown = limit;
+  if (const json& limit = status.at("max_slowdown"); limit.is_number()) {
+    device.max_slowdown = limit.get<double>();
+  }
   if (const json& known = status.at("slowdown"); known.is_object()) {
     device.slowdown = joined(
         carried.slowdown, measured_slowdown{known.at("estimate"), known.at("low"), known.at("high"),

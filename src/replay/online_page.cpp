@@ -1,6 +1,6 @@
 #include "replay/online_page.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "trace/arrival_file.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <rapidjson/memorystream.h>
 #include <rapidjson/reader.h>
 

@@ -47,9 +47,10 @@ steering_files::steering_files(const std::filesystem::path& folder, std::uint64_
       limit_(folder / (std::to_string(job) + ".limit")) {}
 
 steering steering_files::read() const {
-  steering found{.paused = ::access(paused_.c_str(), F_OK) == 0 || errno != ENOENT};
+  const auto is_absent = [] { return errno == ENOENT || errno == ENOTDIR; };
+  steering found{.paused = ::access(paused_.c_str(), F_OK) == 0 || !is_absent()};
   const descriptor file{::open(limit_.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK)};
-  if (!file && errno == ENOENT) return found;
+  if (!file && is_absent()) return found;
   found.limit = share_in(file);
   found.paused = found.paused || !found.limit;
   return found;

@@ -42,7 +42,8 @@ void running_totals::count(const std::map<int, tenant>& tenants, time_point now)
     const bool plausible = time >= 0ns && time <= longest_booking && count <= most_launches;
 
     if (!member.is_trainer()) {
-      if (!plausible || member.mode != gate::by_windows || member.trainers.empty()) continue;
+      // A gate that has just closed may have let a last launch through.
+      if (!plausible || member.mode == gate::open || member.trainers.empty()) continue;
       device_totals& sums = of(tenants.at(member.trainers.front()), now);
       sums.filled += time;
       sums.filler_launches += count;

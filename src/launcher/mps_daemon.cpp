@@ -64,6 +64,8 @@ int keep_daemon(const mps_control& control, int alive) {
   for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) open("/dev/null", O_RDWR);
   fs::current_path("/");
   std::signal(SIGCHLD, SIG_DFL);
+  // A scheduler may send its warning to every process of a job. The daemon inherits this.
+  for (const int number : {SIGHUP, SIGUSR1, SIGUSR2}) std::signal(number, SIG_IGN);
   const sigset_t none{};
   sigprocmask(SIG_SETMASK, &none, nullptr);
   const descriptor users{open_in_folder(control.users_file())};

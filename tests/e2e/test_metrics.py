@@ -109,7 +109,7 @@ def test_prometheus_scrapes_a_live_run_and_answers_every_query_of_the_dashboard(
         pytest.skip("install prometheus, as 'make test-system' does")
     use_gpus(node)
     metrics, gateway, api = free_port(), free_port(), free_port()
-    start_trainer(node, metrics, "--record", tmp_path / "recording", "--control-slot", "250ms")
+    start_trainer(node, metrics, "--record", tmp_path / "recording", "--control-slot", "500ms")
     start_gpu_filler(node, command=(CUDA_TENANT, "fill", -1, HOSTILE))
     server = (sys.executable, "-m", "http.server", "--bind", "127.0.0.1", "{port}")
     node.start("online", "--listen", gateway, "--device", "cuda", "--", *server, cwd=tmp_path)

@@ -1,5 +1,6 @@
 """Recording, reporting and steering a job, on the test driver."""
 
+import contextlib
 import json
 import os
 import random
@@ -44,16 +45,20 @@ def wait_for_report(node, folder, holds):
     )
 
 
-def hold_and_count(node, filler):
-    """The filler's own count of launches, once it has come to rest."""
-    node.run("pause").finish()
-    wait_until(lambda: is_still(filler, 0.3), "the filler to be held")
-    return steps(filler)
+def report_at_rest(node, folder, *fillers):
+    """The report, once the fillers are held and it has as many launches as they have counted."""
+
+    def agrees(job):
+        at_rest = all(is_still(filler, 0.3) for filler in fillers)
+        return at_rest and job["filler_launches"] == sum(map(steps, fillers))
+
+    return wait_for_report(node, folder, agrees)
 
 
 def kill_all_on(node):
     for pid in processes_on(node):
-        os.kill(pid, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):  # It went with its launcher.
+            os.kill(pid, signal.SIGKILL)
 
 
 @pytest.fixture
@@ -76,13 +81,11 @@ def test_two_nodes_are_steered_and_summed_through_one_folder(node, second_node, 
 
     node.run("limit", folder, "7%").finish()
     node.run("pause", folder).finish()
-    for each, filler in fillers.items():
+    for each in fillers:
         [device] = wait_for_states(each, "paused")
         assert "--record" in device["reason"]
         wait_until(lambda n=each: n.status()["devices"][0]["max_slowdown"] == 0.07, "the limit")
-        wait_until(lambda f=filler: is_still(f, 0.3), "the filler to be held")
-    own_count = sum(map(steps, fillers.values()))
-    found = wait_for_report(node, folder, lambda job: job["filler_launches"] == own_count)
+    found = report_at_rest(node, folder, *fillers.values())
     assert [each["host"] for each in found["nodes"]] == ["a", "b"]
     assert (found["state"], found["paused"]) == ("running", True)
     assert 0 < found["device_hours_recovered"] < found["device_hours_trained"]
@@ -104,14 +107,16 @@ def test_the_totals_survive_a_new_agent_and_the_death_of_everything(node, tmp_pa
     trainer = start_trainer(node, folder)
     filler = start_gpu_filler(node)
     wait_for_steps(filler, 50)
-    first_count = hold_and_count(node, filler)
-    wait_for_report(node, folder, lambda job: job["filler_launches"] == first_count)
+    node.run("pause").finish()
+    report_at_rest(node, folder, filler)
     os.kill(node.status()["agent_pid"], signal.SIGKILL)
     wait_until(lambda: node.tenants("filler"), "a new agent")
     node.run("resume").finish()
     wait_for_steps(filler, 50)
-    own_count, own_steps = hold_and_count(node, filler), steps(trainer)
-    mark = wait_for_report(node, folder, lambda job: job["filler_launches"] == own_count)
+    node.run("pause").finish()
+    own_steps = steps(trainer)
+    mark = report_at_rest(node, folder, filler)
+    own_count = steps(filler)
     kill_all_on(node)
 
     found = report(node, folder)

@@ -91,11 +91,4 @@ std::vector<option> trainer_options(train_options& target) {
   };
 }
 
-option unavailable(std::string name, std::string value, const std::string& instead) {
-  return {std::move(name), std::move(value), "Not available in this version",
-          [instead](const std::string&) {
-            throw input_error("not available in this version; " + instead);
-          }};
-}
-
 }  // namespace specinf::cli

@@ -16,8 +16,6 @@ namespace specinf::cli {
 [[nodiscard]] option device_option(std::optional<device_kind>& target);
 /// Those of `train` and `env`.
 [[nodiscard]] std::vector<option> trainer_options(train_options& target);
-/// An option that is refused, saying what happens without it.
-[[nodiscard]] option unavailable(std::string name, std::string value, const std::string& instead);
 
 [[nodiscard]] option control_share_option(double& target, const std::string& by_default);
 [[nodiscard]] option control_slot_option(duration& target);

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
@@ -138,7 +138,8 @@ void add_cautions(const study& done, std::vector<std::string>& notes) {
         "The filler's trace has no GPU kernels; its CPU operators are played as if they were.");
   }
   if (job.constants.mode == sharing::mps) {
-    notes.emplace_back("This version of specinf train cannot run under MPS.");
+    notes.emplace_back(
+        "This takes train --sharing mps, under which a filler's fault can end training.");
   }
   if (result_for(done, strategy::tgs) != nullptr && job.warm_up_steps == 0) {
     notes.emplace_back(

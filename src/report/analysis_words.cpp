@@ -182,7 +182,7 @@ std::vector<std::string> verdict_lines(const findings& found) {
   if (mps_helps(found.verdict)) {
     lines.push_back(fmt::format(
         "Inference has to take turns with communication kernels. Under MPS it could win about {}, "
-        "but this version cannot use MPS.",
+        "but a filler's GPU fault could then end the training; see train --sharing mps.",
         hours_a_day(found, found.verdict.net_share_with_mps)));
   }
   lines.push_back(memory_line(found));

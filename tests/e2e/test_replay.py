@@ -90,7 +90,7 @@ def test_says_where_the_inputs_or_options_mislead(job, tmp_path):
         (["--train", short, *job], "traces of one job"),
         (["--train", short, *job[2:]], "one step to draw from"),
         ([*job[:2], "--offline", on_cpu], "no GPU kernels"),
-        ([*job, "--sharing", "mps"], "cannot run under MPS"),
+        ([*job, "--sharing", "mps"], "fault can end training"),
         ([*job, "--warm-up", 0], "in its slow start"),
     ):
         assert caution in " ".join(replay(*options, "--policy", "tgs")["notes"])

@@ -54,7 +54,9 @@ int supervisor::run(job_observer& observer) {
     if (const std::optional<job_answer> answer = report()) restart_copies(*answer);
     follow_stop();
   }
-  if (!could_not_run(outcome_) && !ever_attached_) {
+  // One that was stopped while it loaded its model has had no occasion to attach.
+  const bool cut_short = ending_ || (WIFSIGNALED(outcome_) && asks_to_end(WTERMSIG(outcome_)));
+  if (!could_not_run(outcome_) && !cut_short && !ever_attached_) {
     const std::optional<job_answer> last = agent_.report();
     if (last && !last->ever_attached) say(watch_.never_attached_warning());
   }

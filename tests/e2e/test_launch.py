@@ -177,12 +177,11 @@ def test_with_no_driver_training_runs_and_a_filler_does_not(node):
         ("train --control-share 95%", "at most 90"),
         ("train --control-slot 1ms", "from 500"),
         ("train --sharing mig", "timeslice, mps"),
-        ("train --record here", "not available"),
-        ("offline --memory 8GiB", "not available"),
+        ("offline --memory 8", "8GiB"),
         ("offline --replicas 0", "from 1 to 16"),
     ],
 )
-def test_bad_and_unavailable_options_are_refused(node, arguments, message):
+def test_bad_options_are_refused(node, arguments, message):
     process = node.run(*arguments.split(), "--", "echo", "ran")
     assert (process.returncode, process.out) == (2, "")
     assert arguments.split()[1] in process.err and message in process.err

@@ -36,7 +36,7 @@ def test_a_request_to_end_brings_no_restart(node):
     wait_for_output(filler, "ready")
     filler.terminate()
     assert filler.wait(60) == -signal.SIGTERM
-    assert filler.out == "ready\n" and "again" not in filler.err
+    assert filler.out == "ready\n" and filler.err == ""
 
 
 def test_a_request_to_end_cuts_the_back_off_short(node):

@@ -1,5 +1,8 @@
 #include "gateway/message_reader.hpp"
 
+// Valid input can trip Beast's assertions: in 1.81, an empty chunked body cut in its last line.
+#define BOOST_DISABLE_ASSERTS
+
 #include <boost/beast/http/basic_parser.hpp>
 #include <boost/beast/http/rfc7230.hpp>
 #include <limits>

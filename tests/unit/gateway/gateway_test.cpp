@@ -56,6 +56,18 @@ TEST(message_reader, reads_the_same_however_the_bytes_are_cut) {
   }
 }
 
+TEST(message_reader, an_empty_chunked_body_may_come_byte_by_byte) {
+  message_reader reader;
+  reader.expect(message_reader::kind::request);
+  reader.feed("POST / HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n");
+  EXPECT_EQ(reader.next(), message_reader::part::head);
+  for (const char* const byte : {"0", "\r", "\n", "\r", "\n"}) {
+    EXPECT_EQ(reader.next(), message_reader::part::incomplete);
+    reader.feed(byte);
+  }
+  EXPECT_EQ(reader.next(), message_reader::part::end);
+}
+
 TEST(message_reader, passes_on_no_stray_line_break_from_a_damaged_request) {
   constexpr std::string_view request = "GET /path HTTP/1.1\r\nOne: first value\r\nTwo: 2\r\n\r\n";
   for (std::size_t at = 0; at < request.size(); ++at) {

@@ -65,7 +65,8 @@ void client::on_bytes(std::string_view bytes) {
 
 void client::read_request() {
   while (phase_ <= phase::body) {
-    const bool has_bytes = !reader_.unread().empty();
+    // An empty line after a body begins no request.
+    const bool has_bytes = reader_.unread().find_first_not_of("\r\n") != std::string_view::npos;
     using enum message_reader::part;
     switch (reader_.next()) {
       case incomplete:

@@ -131,6 +131,6 @@ def test_large_bodies_share_a_budget(node):
 def test_clients_beyond_the_limit_take_the_place_of_idle_ones(node):
     gateway = Gateway(node, "--max-connections", 2, "--client-timeout", "10m")
     with gateway.connect() as first, gateway.connect():
-        gateway.wait_for(connections=2)
+        first.settimeout(60)  # Less than any idle connection is given.
         assert gateway.post("/").status == 200
         assert first.recv(1) == b""

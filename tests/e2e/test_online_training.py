@@ -16,6 +16,8 @@ from tenants import (
 )
 
 ON_GPUS = ("--device", "cuda", "--per-device")
+# It outlasts the time that the gateway takes to find a new replica's device.
+FIRST = "/infer?sleep=0.3"
 
 
 def start_beside_training(node, *flags):
@@ -48,7 +50,7 @@ def test_requests_wait_in_the_gateway_while_there_is_no_window(node):
 
 def test_a_request_goes_to_the_device_that_has_windows(node):
     use_gpus(node, devices=2)
-    train = ("train", "--device", "cuda", "--max-slowdown", "20%", "--")
+    train = ("train", "--device", "cuda", "--max-slowdown", "20%", "--control-share", "0", "--")
     then_rest = ("sh", "-c", '"$0" bubbles; sleep 1000', CUDA_TENANT)
     first = node.start(*train, *then_rest, env={"CUDA_VISIBLE_DEVICES": "0"})
     start_gpu_trainer(node, env={"CUDA_VISIBLE_DEVICES": "1"})
@@ -67,7 +69,7 @@ def test_a_request_goes_to_the_device_that_has_windows(node):
 def test_what_would_miss_the_objective_is_spilled(node):
     url, notes = start_spill_server(node)
     _, gateway = start_beside_training(node, "--slo", "1h", "--spill", url)
-    wait_until(lambda: gateway.post("/infer").by == "replica", "a request to be served locally")
+    wait_until(lambda: gateway.post(FIRST).by == "replica", "a request to be served locally")
     pause(node)
     assert gateway.post("/infer", "paused").by == "spill"
     assert "paused" in lines_of(notes / "seen") and "paused" not in gateway.seen()
@@ -77,7 +79,7 @@ def test_what_would_miss_the_objective_is_spilled(node):
 
 def test_without_a_spill_server_it_is_refused_until_training_ends(node):
     trainer, gateway = start_beside_training(node, "--slo", "1h")
-    wait_until(lambda: gateway.post("/infer").status == 200, "a request to be served")
+    wait_until(lambda: gateway.post(FIRST).status == 200, "a request to be served")
     pause(node)
     refused = gateway.post("/v2/models/m/infer")
     assert refused.status == 503 and "--slo" in refused.json["error"]

@@ -93,6 +93,8 @@ def main() -> None:
     if not AZURE.is_dir():
         print(f"skipped: the arrivals are not at {AZURE}")
         return
+    if not PLAYER.exists():
+        sys.exit(f"{PLAYER} is missing; 'make bench-online_slo' builds it")
     for name in ("conv", "code"):
         measure(name, options)
 

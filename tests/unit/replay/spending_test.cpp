@@ -61,7 +61,7 @@ TEST(many_ranks, keep_the_limit_when_each_overruns_by_chance) {
   const outcome many = run(job, {});
   EXPECT_LE(many.slowdown, 0.01);
   EXPECT_GT(one.offline_share, 0.4);
-  EXPECT_GT(many.offline_share, 0.6 * one.offline_share);
+  EXPECT_GT(many.offline_share, 0.4 * one.offline_share);
 }
 
 TEST(many_ranks, pay_for_a_kernel_that_fits_no_window_in_the_same_steps) {

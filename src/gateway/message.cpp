@@ -1,7 +1,6 @@
 #include "gateway/message.hpp"
 
 #include <fmt/format.h>
-#include <strings.h>
 
 #include <algorithm>
 #include <array>
@@ -45,8 +44,8 @@ std::string json_string(std::string_view text) {
 }  // namespace
 
 bool same_ignoring_case(std::string_view one, std::string_view other) noexcept {
-  return one.size() == other.size() &&
-         (one.empty() || strncasecmp(one.data(), other.data(), other.size()) == 0);
+  const auto lower = [](char c) { return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c; };
+  return std::ranges::equal(one, other, {}, lower, lower);
 }
 
 void header_list::add(std::string_view name, std::string_view value) {

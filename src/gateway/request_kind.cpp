@@ -15,6 +15,7 @@ bool is_one_of(std::string_view path, std::initializer_list<std::string_view> pa
   return std::ranges::find(paths, path) != paths.end();
 }
 
+// NOLINTBEGIN(bugprone-derived-method-shadowing-base-method): that is how a handler is written.
 /// Stops the parser at the value of the outermost object's "stream".
 struct stream_finder : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, stream_finder> {
   [[nodiscard]] bool Default() const { return !at_value; }
@@ -34,6 +35,7 @@ struct stream_finder : rapidjson::BaseReaderHandler<rapidjson::UTF8<>, stream_fi
   int depth = 0;
   bool at_value = false, found = false;
 };
+// NOLINTEND(bugprone-derived-method-shadowing-base-method)
 
 }  // namespace
 

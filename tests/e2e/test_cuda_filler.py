@@ -115,7 +115,8 @@ def test_tokens_follow_the_hosts_launches_and_not_the_gpu(node):
     others = {row.pid for row in rows}
     launches = [row.enqueue for row in bench.gpus.timeline(kind="compute") if row.pid not in others]
     just_launched = [(at, at + 2 * MS) for at in launches[39::40]]
-    assert share_launched_during(rows, just_launched, grace=0) < 0.005
+    # Those 2 ms are 2.5% of a step, and a period's tokens may outlast the first launches in it.
+    assert share_launched_during(rows, just_launched, grace=0) < 0.015
     assert share_launched_during(rows, computing) > 0.1
 
 

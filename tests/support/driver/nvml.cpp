@@ -125,14 +125,14 @@ nvml_result nvmlDeviceGetCount_v2(unsigned* count) {
 }
 
 nvml_result nvmlDeviceGetHandleByIndex_v2(unsigned index, void** found) {
-  return answer(found, [&] {
+  return answer(static_cast<void*>(found), [&] {
     if (index >= static_cast<unsigned>(state->chosen.devices)) return invalid_argument;
     return *found = &state->devices[index], success;
   });
 }
 
 nvml_result nvmlDeviceGetHandleByUUID(const char* uuid, void** found) {
-  return answer(uuid != nullptr ? found : nullptr, [&] {
+  return answer(uuid != nullptr ? static_cast<void*>(found) : nullptr, [&] {
     for (int each = 0; each < state->chosen.devices; ++each) {
       if (uuid_text(each) == uuid) return *found = &state->devices[each], success;
     }

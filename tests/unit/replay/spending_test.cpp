@@ -25,7 +25,7 @@ void add_host_bound_step(trace_writer& writer) {
   writer.idle(8ms);
 }
 
-const std::string light_filler = "kernels=20,kernel=10us,gap=190us";
+constexpr const char* light_filler = "kernels=20,kernel=10us,gap=190us";
 
 TEST(spare_budget, lets_a_light_filler_run_beside_compute_under_mps_alone) {
   const outcome overlapped = run(repeating(add_host_bound_step, light_filler, sharing::mps), {});

@@ -117,7 +117,9 @@ def test_prometheus_scrapes_a_live_run_and_answers_every_query_of_the_dashboard(
     every_second = {"scrape_interval": "1s", "evaluation_interval": "1s"}
     settings = {"global": every_second, "rule_files": [str(RULES)], "scrape_configs": [scraped]}
     (tmp_path / "prometheus.yml").write_text(json.dumps(settings))
-    node.spawn("prometheus", f"--web.listen-address=127.0.0.1:{api}", cwd=tmp_path)
+    # Debian's build would otherwise use the machine's own configuration and data.
+    own_files = ("--config.file=prometheus.yml", "--storage.tsdb.path=data")
+    node.spawn("prometheus", *own_files, f"--web.listen-address=127.0.0.1:{api}", cwd=tmp_path)
 
     def has_data(query):
         status, body = get(api, "/api/v1/query?" + urlencode({"query": query}))

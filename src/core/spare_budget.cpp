@@ -13,6 +13,8 @@ constexpr double least_interference = 0.1;
 constexpr duration brief_collective = 500us;
 /// A filler's load on the device varies over about this long.
 constexpr duration burst = 150us;
+/// A longer kernel runs beside many of the trainer's, and slows them more than they slow it.
+constexpr duration longest_light_kernel = 500us;
 constexpr duration step_poll = 500us;
 
 bool is_probed(const trainer_state& trainer, const window& offer) noexcept {
@@ -45,7 +47,8 @@ spare_budget::quote spare_budget::ask(const device_view& device, const window& o
   if (trainer.steps.get() != step_) start_step(device, now);
 
   const double full = device.chosen.costs.interference;
-  const double stretch = std::clamp(request.stretch.value_or(full), least_interference * full, 1.0);
+  const double least = request.cost > longest_light_kernel ? full : least_interference * full;
+  const double stretch = std::clamp(request.stretch.value_or(full), std::min(least, 1.0), 1.0);
   // Any window may be a meeting, at which the rank that was slowed most sets the pace.
   const double bursts = share_of(between_windows_, std::max<duration>(burst, request.cost));
   const duration loss =

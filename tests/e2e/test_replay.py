@@ -65,6 +65,12 @@ def test_a_limit_of_zero_leaves_training_alone(job):
     assert report["predictive"]["slowdown"] == report["clairvoyant"]["slowdown"] == 0
 
 
+def test_long_kernels_beside_a_busy_trainer_keep_the_limit_under_mps(traces):
+    job = ("--train", traces / "training/busy-v100", "--offline", "synthetic:uniform,kernel=2ms")
+    seen = replay(*job, "--sharing", "mps", "--policy", "predictive")["predictive"]
+    assert seen["slowdown"] <= 0.01 and seen["offline_share"] > 0
+
+
 def test_the_seed_alone_decides_the_output(job):
     first, again, other = (
         replay_text(*job, "--json", "--policy", "predictive,tokens", "--ranks", 16, "--seed", seed)

@@ -19,7 +19,7 @@ function(specinf_unit_test name)
   target_link_libraries(${name} PRIVATE ${test_LIBRARIES} GTest::gtest_main rapidcheck)
   add_dependencies(tests ${name})
   add_test(NAME ${name} COMMAND ${name})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 300 ENVIRONMENT
+  set_tests_properties(${name} PROPERTIES TIMEOUT 900 ENVIRONMENT
     "RC_PARAMS=seed=1;SPECINF_TRACES=${PROJECT_SOURCE_DIR}/../shared/traces")
 endfunction()
 

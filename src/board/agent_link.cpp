@@ -78,7 +78,9 @@ void agent_link::forget_in_child() noexcept {
 
 void agent_link::leave() noexcept {
   left_ = true;
-  ::shutdown(socket_.get(), SHUT_RDWR);
+  // The lock keeps the number from going to one of the program's own sockets meanwhile. Without
+  // it, our thread still leaves at its next look.
+  if (const std::unique_lock lock{mutex_, std::try_to_lock}) ::shutdown(socket_.get(), SHUT_RDWR);
 }
 
 void agent_link::remark(std::string_view text) noexcept {
@@ -106,10 +108,10 @@ void agent_link::keep_in_touch() noexcept {
       const file_identity listener = identity_of(socket_path_.c_str());
       socket_.take(connect_to_agent(folder_.c_str()));
       refused = converse(listener);
-      socket_.close();
     }
     {
       const std::lock_guard lock{mutex_};
+      socket_.close();
       seen_.roster = 0;
     }
     sleep_for(refused ? pause_after_refusal : reconnect_pause);

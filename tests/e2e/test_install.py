@@ -26,6 +26,8 @@ def pip(*arguments, **env):
 
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
+    if not os.access(BUILD, os.W_OK):
+        pytest.skip("pip packages the build folder in place, and that is another user's")
     folder = tmp_path_factory.mktemp("wheel")
     arguments = ["--no-build-isolation", "--no-deps", "--wheel-dir", folder, ROOT]
     built = pip("wheel", *arguments, SKBUILD_BUILD_DIR=str(BUILD))

@@ -16,14 +16,17 @@ def runtime():
 
 
 RUNTIME = runtime()
-# They judge resident memory, to which a sanitizer adds several times as much.
-WEIGH_MEMORY = ("test_on_the_cpu_a_job_over_its_cap_is_evicted",)
+# They judge or limit a process's memory, to which a sanitizer adds several times as much.
+WEIGH_MEMORY = (
+    "test_on_the_cpu_a_job_over_its_cap_is_evicted",
+    "test_memory_does_not_grow_with_the_text",
+)
 
 
 @pytest.fixture(autouse=True)
 def preloaded_runtime(request):
     """Our libraries are preloaded into programs that are not sanitized themselves."""
     if request.node.originalname in WEIGH_MEMORY:
-        pytest.skip("it measures resident memory")
+        pytest.skip("it measures memory")
     if "node" in request.fixturenames:
         request.getfixturevalue("node").env["LD_PRELOAD"] = ":".join(RUNTIME)

@@ -65,6 +65,7 @@ def kill_all_on(node):
 def second_node(node, tmp_path):
     (tmp_path / "second").mkdir()
     other = Node(node.folder.with_name("second"), tmp_path / "second")
+    other.env = {**node.env, "SPECINF_DIR": str(other.folder)}
     yield other
     other.close()
 

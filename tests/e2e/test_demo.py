@@ -1,6 +1,5 @@
 """`specinf demo`, and the arithmetic that it shares with the fill benchmark."""
 
-import contextlib
 import itertools
 import random
 import re
@@ -8,7 +7,6 @@ import shutil
 import signal
 import socket
 import venv
-from pathlib import Path
 
 import pytest
 from harness import SPECINF, wait_until
@@ -19,6 +17,7 @@ from specinf.demo.report import as_text
 from specinf.demo.results import evaluate
 from specinf.demo.rig import Condition, Group, Setup
 from specinf.demo.windows import Window, batch_rate, mean_step, paired_ratio
+from tenants import processes_with
 
 
 def test_steps_that_straddle_a_change_are_left_out():
@@ -119,12 +118,7 @@ def start_demo(node, env, *arguments):
 
 
 def processes_of_demo(node):
-    mark, found = f"TMPDIR={node.folder.parent}\0".encode(), []
-    for path in Path("/proc").glob("[0-9]*/environ"):
-        with contextlib.suppress(OSError):
-            if mark in path.read_bytes():
-                found.append(path.parent.name)
-    return found
+    return processes_with(f"TMPDIR={node.folder.parent}")
 
 
 def assert_nothing_is_left(node):

@@ -10,6 +10,7 @@ add_library(specinf_core STATIC
   memory_rules.cpp
   monitor.cpp
   overrun_account.cpp
+  pace.cpp
   planner.cpp
   predictor.cpp
   site_growth.cpp

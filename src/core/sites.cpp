@@ -16,6 +16,10 @@ constexpr std::uint16_t steps_after_one_silence = 6;
 constexpr std::uint16_t steps_after_more = 64;
 /// After so many steps, a longer period is an evaluation or a checkpoint, not the true step.
 constexpr std::uint32_t settled_steps = 256;
+/// Nor is a period a step if it holds a stretch of so many shorter ones, which lasted so long. A
+/// step's layers and micro-batches are fewer or quicker.
+constexpr std::uint32_t stretch_steps = 96;
+constexpr duration stretch_time = 3s;
 
 }  // namespace
 
@@ -64,12 +68,21 @@ void site_tracker::find_step(const entry& seen, std::uint32_t period, time_point
                      : step_time_ + (std::min(took, 2 * step_time_ + 1ms) - step_time_) / 4;
     anchor_misses_ = regular ? 0 : anchor_misses_ + 1;
     if (regular) anchor_period_ = period;
+    if (anchor_steps_ >= stretch_steps && now - anchor_since_ >= stretch_time) {
+      stretch_period_ = anchor_period_;
+      stretch_seen_at_ = launches_;
+    }
   } else {
     if (!regular) return;
     const bool lost = (launches_ - anchor_seen_at_) / 4 > anchor_period_ || anchor_misses_ > 4;
     const bool outer = period > anchor_period_ + anchor_period_ / 2;
     if (!lost && !(outer && anchor_steps_ < settled_steps)) return;
+    if (stretch_period_ > 0 && period / stretch_steps >= stretch_period_ &&
+        launches_ - stretch_seen_at_ < period) {
+      return;
+    }
     anchor_ = seen.key;
+    anchor_since_ = now;
     anchor_period_ = period;
     anchor_steps_ = anchor_misses_ = 0;
     step_time_ = 0ns;

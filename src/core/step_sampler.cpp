@@ -7,9 +7,6 @@
 namespace specinf {
 namespace {
 
-constexpr std::size_t remembered_steps = 48;
-/// No step is called a pause among fewer.
-constexpr std::size_t least_to_judge = 4;
 /// Other work that lasts for so many samples has become the training.
 constexpr std::size_t most_others_in_a_row = 32;
 constexpr double launch_tolerance = 0.1;
@@ -45,15 +42,20 @@ std::optional<step_sample> step_sampler::take(const slot_plan& plan, duration ch
     // Its time is in the samples of the other kind.
     sample.reset();
     last_second_.reset();
+    launches_pace_ = {};
     new_series_ = true;
   }
   if (by_launches_) {
     sample.reset();
     if (launched && (!last_second_ || now - last_second_->mark.at >= launch_sample)) {
       const reading to = read({launches, launches, now}, plan);
-      if (const auto from = std::exchange(last_second_, to)) sample = between(*from, to, plan);
-      if (sample && sample->length > 3 * launch_sample) {
-        sample->sort = step_sample::kind::other_work;
+      if (const auto from = std::exchange(last_second_, to)) {
+        sample = between(*from, to, plan);
+        if (sample->length > 3 * launch_sample) {
+          sample->sort = step_sample::kind::other_work;
+        } else {
+          launches_pace_.judge(*sample, charged - from->charged, cost);
+        }
       }
     }
   }
@@ -92,10 +94,10 @@ void step_sampler::classify(step_sample& sample, double launches, duration charg
   const double each = launches / sample.work;
   if (std::abs(each - usual_launches_) > launch_tolerance * usual_launches_) {
     sample.sort = step_sample::kind::other_work;
-    if (++others_in_a_row_ <= std::min(remembered_, most_others_in_a_row)) return;
+    if (++others_in_a_row_ <= std::min(steps_pace_.samples(), most_others_in_a_row)) return;
     usual_launches_ = each;
-    recent_.clear();
-    remembered_ = others_in_a_row_ = 0;
+    steps_pace_ = {};
+    others_in_a_row_ = 0;
     ordinary_steps_ = 0;
     new_series_ = true;
     return;
@@ -103,39 +105,11 @@ void step_sampler::classify(step_sample& sample, double launches, duration charg
   others_in_a_row_ = 0;
   usual_launches_ += (each - usual_launches_) / 16;
 
-  const double seconds = seconds_of(sample.length) / sample.work;
-  const double unfilled = seconds - cost * seconds_of(sample.filled) / sample.work;
-  remember(unfilled);
-  if (sorted_.size() < least_to_judge) {
-    sample.sort = step_sample::kind::other_work;
-    return;
-  }
-  const auto quartile = [this](std::size_t which) {
-    return sorted_[(sorted_.size() - 1) * which / 4];
-  };
-  const double longest = std::max(quartile(3) + 4 * (quartile(3) - quartile(1)), 1.2 * quartile(2));
-  const bool stands_out = unfilled - seconds_of(charged) / sample.work > longest;
-  stalls_in_a_row_ = stands_out ? stalls_in_a_row_ + 1 : 0;
-  // A pause comes alone. Several long steps in a row are a slower pace.
-  if (stands_out && (stalls_in_a_row_ <= 2 || unfilled > 4 * longest)) {
-    sample.sort = step_sample::kind::stalled;
-    sample.excess = scaled(1s, (unfilled - quartile(2)) * sample.work);
-    return;
-  }
+  steps_pace_.judge(sample, charged, cost);
+  if (sample.sort != step_sample::kind::usual) return;
   ordinary_steps_ = std::min(ordinary_steps_ + sample.work, mean_step_memory + sample.work);
-  mean_step_ += (seconds - mean_step_) * sample.work / ordinary_steps_;
-}
-
-void step_sampler::remember(double seconds) {
-  if (recent_.empty()) sorted_.clear();
-  if (recent_.size() < remembered_steps) {
-    recent_.push_back(seconds);
-  } else {
-    const double oldest = std::exchange(recent_[remembered_ % remembered_steps], seconds);
-    sorted_.erase(std::lower_bound(sorted_.begin(), sorted_.end(), oldest));
-  }
-  ++remembered_;
-  sorted_.insert(std::upper_bound(sorted_.begin(), sorted_.end(), seconds), seconds);
+  mean_step_ +=
+      (seconds_of(sample.length) / sample.work - mean_step_) * sample.work / ordinary_steps_;
 }
 
 }  // namespace specinf

@@ -1,31 +1,12 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
+#include "core/pace.hpp"
 #include "core/slots.hpp"
 #include "core/tenant_state.hpp"
 
 namespace specinf {
-
-/// One or more whole steps in a row. Where no steps are found, it is a second of launches.
-struct step_sample {
-  enum class kind : std::uint8_t {
-    usual,
-    stalled,     ///< Far longer than usual, as with a checkpoint.
-    other_work,  ///< Not the usual launches, as in an evaluation.
-  };
-
-  kind sort = kind::usual;
-  bool starts_series = false;  ///< It cannot be compared with earlier samples.
-  bool began_filled = false;
-  bool pure = false;  ///< It lies within filled slots, or within unfilled ones, clear of the edges.
-  duration length{};
-  duration filled{};   ///< Of its length.
-  duration bubbles{};  ///< Likewise.
-  duration excess{};   ///< Of a stall over the usual length.
-  double work = 0;     ///< Steps, or launches.
-};
 
 /// Cuts a trainer's progress into samples, and tells its ordinary steps from its pauses.
 class step_sampler {
@@ -58,7 +39,6 @@ class step_sampler {
   [[nodiscard]] static step_sample between(const reading& from, const reading& to,
                                            const slot_plan& plan) noexcept;
   void classify(step_sample& sample, double launches, duration charged, double cost);
-  void remember(double seconds);
 
   const trainer_state& trainer_;
   step_mark mark_;
@@ -72,9 +52,8 @@ class step_sampler {
   bool new_series_ = true;
 
   double usual_launches_ = 0;
-  std::size_t others_in_a_row_ = 0, stalls_in_a_row_ = 0;
-  std::vector<double> recent_, sorted_;  ///< Seconds a step.
-  std::size_t remembered_ = 0;
+  std::size_t others_in_a_row_ = 0;
+  pace steps_pace_, launches_pace_;
   double mean_step_ = 0, ordinary_steps_ = 0;
 };
 

@@ -47,6 +47,36 @@ TEST(sites, find_the_step_and_name_each_launch_alike_in_every_step) {
   });
 }
 
+TEST(sites, take_no_cycle_of_steps_and_evaluations_for_a_step) {
+  for_seeds(20, [](dice& random) {
+    const std::vector<std::uint64_t> step = layered_step(random);
+    const int steps_a_cycle = random.between(110, 400);
+    const duration spacing = duration{100ms} / std::ssize(step);
+    site_tracker tracker;
+    time_point now = origin;
+    for (int cycle = 0; cycle < 6; ++cycle) {
+      for (int i = 0; i < steps_a_cycle; ++i) {
+        for (const std::uint64_t name : step) tracker.launched(name, now += spacing);
+      }
+      ASSERT_NEAR(seconds_of(tracker.step_time()), 0.1, 0.001);
+      for (std::size_t i = 0; i < 10 * step.size(); ++i) {
+        tracker.launched(name_of(500 + static_cast<int>(i % 12)), now += spacing);
+      }
+    }
+  });
+}
+
+TEST(sites, find_the_step_after_a_long_evaluation_at_the_start) {
+  site_tracker tracker;
+  time_point now = origin;
+  for (int i = 0; i < 10000; ++i) tracker.launched(name_of(500 + i % 10), now += 1ms);
+  constexpr int launches_a_step = 3000;
+  for (int i = 0; i < 6 * launches_a_step; ++i) {
+    tracker.launched(name_of(1000 + i % launches_a_step), now += 100us);
+  }
+  EXPECT_EQ(tracker.step_time(), launches_a_step * 100us);
+}
+
 TEST(sites, ask_for_a_marker_only_where_the_host_falls_silent) {
   site_tracker tracker;
   time_point now = origin;

@@ -43,6 +43,19 @@ void monitor::interrupt(work_kind kind, time_point now) noexcept {
   state_.epoch.fetch_add(1);
 }
 
+site monitor::latest_site() const noexcept {
+  const stream_log* latest = nullptr;
+  time_point latest_at = time_point::min();
+  const std::size_t count = std::min(stream_count_.load(), max_streams);
+  for (std::size_t i = 0; i < count; ++i) {
+    const stream_log* stream = streams_[i].load();
+    if (stream == nullptr || stream->enqueued_at_.get() <= latest_at) continue;
+    latest = stream;
+    latest_at = stream->enqueued_at_.get();
+  }
+  return latest != nullptr ? latest->last_site() : site{};
+}
+
 monitor::activity monitor::survey(time_point now) noexcept {
   activity seen;
   const stream_log::marker* collective = nullptr;

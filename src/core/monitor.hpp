@@ -49,6 +49,9 @@ class monitor {
   /// A launch on a drained stream closes the window itself, ahead of the next poll.
   /// `kind` is compute or communication.
   void interrupt(work_kind kind, time_point now) noexcept;
+  /// Where the stream stands that was last given work. Found by looking, since a word that every
+  /// launch wrote would make threads wait for each other's caches.
+  [[nodiscard]] site latest_site() const noexcept;
   [[nodiscard]] activity survey(time_point now) noexcept;
   [[nodiscard]] duration next_poll(const activity& seen, time_point now) const noexcept;
 
@@ -59,7 +62,6 @@ class monitor {
   std::atomic<std::size_t> stream_count_{0};
   std::atomic<const stream_log*> busiest_{nullptr};
 
-  alignas(64) std::atomic<const stream_log*> latest_{nullptr};
   alignas(64) std::atomic<time_point> compute_launched_{never};
   std::atomic<time_point> communication_launched_{never};
   std::atomic<bool> compute_queued_{

@@ -24,20 +24,20 @@ class permit {
   };
 
   [[nodiscard]] cover covers(kernel_key key, time_point now) const noexcept {
-    const kernel& known = slot_of(key);
+    const kernel& known = slots_[place_of(key)];
     if (known.key != key.exact) return cover::none;
-    const duration used = std::max(now - granted_at_, spent_ + cost_of(key));
+    const duration used = std::max(now - granted_at_, spent_ + duration{known.nanoseconds});
     if (used > length || known.until_sample <= -launches_a_sample) return cover::none;
     return used > length / 2 || known.until_sample <= 0 ? cover::ending : cover::ample;
   }
 
   /// Of a kernel that is covered.
   [[nodiscard]] duration cost_of(kernel_key key) const noexcept {
-    return duration{slot_of(key).nanoseconds};
+    return duration{slots_[place_of(key)].nanoseconds};
   }
 
   void spend(kernel_key key, duration cost) noexcept {
-    --slots_[key.exact % slots_.size()].until_sample;
+    --slots_[place_of(key)].until_sample;
     spent_ += cost;
     worked_.add(cost);
     launches_.add(1);
@@ -45,20 +45,22 @@ class permit {
 
   /// For each launch that goes to the barrier. Returns whether to time it.
   [[nodiscard]] bool learn(kernel_key key, const kernel_costs::estimate& found) noexcept {
-    kernel& slot = slots_[key.exact % slots_.size()];
+    kernel& slot = slots_[place_of(key)];
     const launch_request& request = found.request;
-    if (found.wants_sample || !request.known || request.cost > longest_kernel) {
+    if (!request.known || request.cost > longest_kernel) {
       forget(key);
       return found.wants_sample;
     }
-    const bool due = slot.key == key.exact && slot.until_sample <= 0;
+    // A kernel that is still being learned keeps asking.
+    if (found.wants_sample && slot.key != key.exact) return true;
+    const bool due = found.wants_sample || (slot.key == key.exact && slot.until_sample <= 0);
     if (due || slot.key != key.exact) slot = {key.exact, 0, launches_a_sample};
     slot.nanoseconds = static_cast<std::int32_t>(request.cost.count());
     return due;
   }
 
   void forget(kernel_key key) noexcept {
-    if (slot_of(key).key == key.exact) slots_[key.exact % slots_.size()] = {};
+    if (kernel& slot = slots_[place_of(key)]; slot.key == key.exact) slot = {};
   }
 
   void grant(time_point now) noexcept {
@@ -78,8 +80,17 @@ class permit {
     std::int32_t until_sample = -launches_a_sample;
   };
 
-  [[nodiscard]] const kernel& slot_of(kernel_key key) const noexcept {
-    return slots_[key.exact % slots_.size()];
+  /// Its slot, or else the one to give it. Two kernels that fought over a slot would always ask.
+  [[nodiscard]] std::size_t place_of(kernel_key key) const noexcept {
+    constexpr std::size_t ways = 4;
+    const std::size_t home = key.exact % slots_.size();
+    std::size_t spare = home;
+    for (std::size_t way = 0; way < ways; ++way) {
+      const std::size_t place = home ^ way;
+      if (slots_[place].key == key.exact) return place;
+      if (slots_[spare].key != 0 && slots_[place].key == 0) spare = place;
+    }
+    return spare;
   }
 
   time_point granted_at_{};

@@ -49,7 +49,6 @@ stream_log::marker_number stream_log::before(const stream_work& work, time_point
   }
   const marker_number leading = leads && !work.overlaps_previous ? mark() : std::nullopt;
 
-  enqueued_at_ = now;
   unmarked_ = std::max(unmarked_, work.kind);
   queued_.add(1);
   if (work.kind != work_kind::wait) {
@@ -64,13 +63,12 @@ stream_log::marker_number stream_log::before(const stream_work& work, time_point
     if (sites_.steps() != steps_.get()) last_step_.store(sites_.last_step());
     steps_.set(sites_.steps());
     step_time_.set(sites_.step_time());
-    stand_at(sites_.current());
+    stand_at(sites_.current(), now);
   } else {
     if (work.kind == work_kind::communication) ++collectives_;
     // A communication stream's own names say little about the place in the step.
-    const stream_log* latest = device_.latest_.load(std::memory_order_acquire);
-    const site after = latest != nullptr ? latest->last_site() : site{};
-    stand_at({mixed(after.pattern, work.name), mixed(after.id, work.name)});
+    const site after = device_.latest_site();
+    stand_at({mixed(after.pattern, work.name), mixed(after.id, work.name)}, now);
   }
   return leading;
 }
@@ -81,7 +79,7 @@ stream_log::marker_number stream_log::after(const stream_work& work) noexcept {
   const bool wanted = device_.markers_ == marking::all || last_compute_.get() != 0;
   const marker_number trailing = wanted ? mark() : std::nullopt;
   if (was_drained_ && work.kind == work_kind::communication) {
-    device_.interrupt(work.kind, enqueued_at_);
+    device_.interrupt(work.kind, enqueued_at_.get());
   }
   return trailing;
 }
@@ -90,12 +88,10 @@ stream_log::marker_number stream_log::flush() noexcept {
   return unmarked_ == work_kind::compute ? mark() : std::nullopt;
 }
 
-void stream_log::stand_at(site where) noexcept {
+void stream_log::stand_at(site where, time_point now) noexcept {
   pattern_.set(where.pattern);
   site_id_.set(where.id);
-  if (device_.latest_.load(std::memory_order_relaxed) != this) {
-    device_.latest_.store(this, std::memory_order_release);
-  }
+  enqueued_at_.set(now);
 }
 
 stream_log::marker_number stream_log::mark() noexcept {
@@ -105,7 +101,7 @@ stream_log::marker_number stream_log::mark() noexcept {
   }
   marked_position_ = queued_.get();
   const site where{pattern_.get(), site_id_.get(), collectives_};
-  ring_[number % ring_.size()] = {marked_position_, enqueued_at_, where, unmarked_};
+  ring_[number % ring_.size()] = {marked_position_, enqueued_at_.get(), where, unmarked_};
   unmarked_ = work_kind::record;
   written_.set(number);
   return number;

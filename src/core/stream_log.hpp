@@ -70,7 +70,7 @@ class stream_log {
 
   [[nodiscard]] marker_number mark() noexcept;
   [[nodiscard]] bool ignores(const stream_work& work) const noexcept;
-  void stand_at(site where) noexcept;
+  void stand_at(site where, time_point now) noexcept;
   [[nodiscard]] site last_site() const noexcept { return {pattern_.get(), site_id_.get()}; }
   /// For the monitor's thread alone.
   [[nodiscard]] progress read() noexcept;
@@ -84,7 +84,6 @@ class stream_log {
   bool silence_expected_ = false;
   bool was_drained_ = false;
   bool ignored_wait_ = false;
-  time_point enqueued_at_{};
   time_point record_marked_at_{};
   std::uint64_t marked_position_ = 0;
 
@@ -94,6 +93,7 @@ class stream_log {
   shared<std::uint64_t> queued_, last_compute_, pattern_, site_id_;
   shared<std::uint64_t> launches_, blocks_, steps_;
   shared<duration> step_time_;
+  shared<time_point> enqueued_at_;
   published<step_mark> last_step_;
   std::atomic<std::uint64_t> proved_{0};
 

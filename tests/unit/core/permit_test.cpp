@@ -29,6 +29,19 @@ TEST(permit, covers_only_short_kernels_whose_cost_is_settled) {
   EXPECT_EQ(own.covers(key, start), permit::cover::none);
 }
 
+TEST(permit, covers_kernels_whose_keys_collide) {
+  permit own;
+  const auto nth = [](std::uint64_t n) { return kernel_key{key.exact + n * 1024, 7}; };
+  for (int n = 0; n < 4; ++n) (void)own.learn(nth(n), known_at((n + 1) * 1us));
+  own.grant(start);
+  own.forget(nth(1));
+  EXPECT_EQ(own.covers(nth(1), start), permit::cover::none);
+  for (const int n : {0, 2, 3}) {
+    EXPECT_EQ(own.covers(nth(n), start), permit::cover::ample);
+    EXPECT_EQ(own.cost_of(nth(n)), (n + 1) * 1us);
+  }
+}
+
 TEST(permit, never_covers_more_than_its_length_of_work_or_time) {
   std::mt19937 dice{1};
   permit own;

@@ -6,6 +6,7 @@ add_library(specinf_core STATIC
   filling_pauses.cpp
   guard.cpp
   kernel_costs.cpp
+  many_ranks.cpp
   memory_ledger.cpp
   memory_rules.cpp
   monitor.cpp

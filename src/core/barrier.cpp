@@ -16,17 +16,6 @@ constexpr duration late_wake_up = 2ms;
 constexpr duration longest_kept_clear = 250ms;
 constexpr duration longest_backlog = 10s;
 
-/// Ranks spend their surplus together, from the start of each round of the wall clock. A round is
-/// doubled until it pays for one such `loss`.
-bool is_spending_time(const device_view& device, duration loss, duration step,
-                      time_point now) noexcept {
-  if (device.chosen.ranks <= 1) return true;
-  duration round = 2s;
-  while (round < 1h && (round < 2 * step || scaled(round, device.chosen.max_slowdown) < 2 * loss))
-    round *= 2;
-  return (now.time_since_epoch() + device.terms.slots.wall_ahead) % round < step;
-}
-
 }  // namespace
 
 verdict barrier::ask(const device_view& device, const launch_request& request,
@@ -96,9 +85,10 @@ verdict barrier::ask_predictive(const device_view& device, const launch_request&
       start == now && seats_[0].entered != device.trainers[0]->last_closed.get() + 1;
   const duration switch_in =
       returns && account_.has_queue() ? device.chosen.costs.switch_cost : 0ns;
+  const time_point latest_start = start + switch_in + account_.switches_between(device);
 
   for (std::size_t i = 0; i < device.trainers.size(); ++i) {
-    verdict answer = ask_trainer(device, i, request.cost, start + switch_in, now);
+    verdict answer = ask_trainer(device, i, request.cost, latest_start, now);
     if (answer.admitted) continue;
     if (held_since_ == never) {
       held_since_ = now;
@@ -180,6 +170,14 @@ verdict barrier::ask_trainer(const device_view& device, std::size_t index, durat
     return answer;
   }
 
+  if (!entered && !own_.online.get()) {
+    const time_point turn = many_ranks::common_turn(device, trainer.step_time.get(), offer, now);
+    if (turn > now) {
+      answer.retry_at = turn;
+      return answer;
+    }
+  }
+
   if (entered && account_.admitted() - place.admitted_at_entry + cost > offer.quota &&
       reach_of(offer, now - offer.opened) == offer.reach) {
     answer.retry_at = now + (now - offer.opened);
@@ -236,7 +234,8 @@ bool barrier::may_overrun(const device_view& device, const trainer_state& traine
     return false;
   }
   own_.wanted.set(loss);
-  return affordable && device.terms.has_surplus && is_spending_time(device, loss, patience, now);
+  return affordable && device.terms.has_surplus &&
+         many_ranks::is_spending_time(device, loss, patience, now);
 }
 
 bool barrier::takes_turns(const device_view& device) const noexcept {

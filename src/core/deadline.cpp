@@ -14,6 +14,8 @@ constexpr duration least_review = 100us;
 constexpr duration brief_wait = 600us;
 /// A wait that ends while a filler is at work cannot be told from one that the filler prolonged.
 constexpr duration clearance = 250us;
+/// How much more than usual a filler may have in flight.
+constexpr duration rare_excess = 200us;
 
 duration longest(const window& offer) noexcept {
   return offer.count > 0 ? offer.lengths[offer.count - 1] : 0ns;
@@ -24,29 +26,40 @@ std::span<const duration> longer_than(const window& offer, duration elapsed) noe
   return {std::upper_bound(offer.lengths.data(), last, elapsed), last};
 }
 
-/// The trainer's loss if the window ends `early` before the filler meant to stop.
-duration loss_if_caught(const window& offer, const stakes& at_stake, duration early) noexcept {
+/// The trainer's loss if the window ends `early` before the filler meant to stop. If that happens
+/// on several ranks, it is the largest of their losses.
+duration loss_if_caught(const window& offer, const stakes& at_stake, duration early,
+                        double caught = 1) noexcept {
+  const duration overrun =
+      std::min(scaled(std::min(at_stake.in_flight / 2, early), many_ranks::longest_of(caught)),
+               at_stake.in_flight + rare_excess);
   const duration unawares = early > clearance ? offer.reaction / 2 : offer.reaction / 4;
-  return scaled(std::min(at_stake.in_flight / 2, early) + unawares, at_stake.interference);
+  return scaled(overrun + scaled(unawares, many_ranks::worst_of(caught)), at_stake.interference);
 }
 
-/// The job's loss for each unit of one rank's loss if caught, where each is caught at that `risk`.
+/// The chance that any rank is caught, where each is at that `risk`.
 double job_risk(const window& offer, const stakes& at_stake, double risk) noexcept {
-  if (at_stake.ranks <= 1) return risk;
-  const double any = many_ranks::to_any(risk, many_ranks::apart_in(offer, at_stake.ranks));
-  return any > 0 ? any * many_ranks::worst_of(at_stake.ranks * risk / any) : 0;
+  return many_ranks::to_any(risk, many_ranks::apart_in(offer, at_stake.ranks));
+}
+
+/// The loss that the whole job must expect then.
+duration job_loss(const window& offer, const stakes& at_stake, duration early,
+                  double risk) noexcept {
+  const double any = job_risk(offer, at_stake, risk);
+  if (any <= 0) return 0ns;
+  return scaled(loss_if_caught(offer, at_stake, early, at_stake.ranks * risk / any), any);
 }
 
 deadline speculate(const window& offer, const stakes& at_stake, time_point now) noexcept {
   const duration elapsed = now - offer.opened;
   const duration loss = loss_if_caught(offer, at_stake, elapsed);
-  const duration job_loss = scaled(loss, job_risk(offer, at_stake, 1));
-  const duration risked = at_stake.entry + job_loss / 2;
+  const duration for_job = job_loss(offer, at_stake, elapsed, 1);
+  const duration risked = at_stake.entry + for_job / 2;
   const duration from =
       std::max({scaled(longest(offer), overdue), 2 * least_review, scaled(risked, at_stake.price)});
   if (elapsed < from) return {now, offer.opened + from};
   return {offer.opened + std::min(elapsed + elapsed / 2, reach_of(offer, elapsed)),
-          now + elapsed / 8, job_loss - loss};
+          now + elapsed / 8, for_job - loss};
 }
 
 }  // namespace
@@ -70,11 +83,10 @@ deadline plan_deadline(const window& offer, const stakes& at_stake, time_point n
       std::lower_bound(lengths.begin(), lengths.end(), elapsed + brief_wait) - lengths.begin());
   if (brief > 0 && 2 * brief < lengths.size()) {
     const duration wait = lengths[brief - 1] + margin - elapsed;
-    const duration loss = at_stake.entry + loss_if_caught(offer, at_stake, lengths.back());
-    const double risk = job_risk(offer, at_stake, static_cast<double>(brief) / count);
-    if (at_stake.entering && scaled(loss, at_stake.price * risk) > wait) {
-      return {now, now + wait};
-    }
+    const double risk = static_cast<double>(brief) / count;
+    const duration loss = scaled(at_stake.entry, job_risk(offer, at_stake, risk)) +
+                          job_loss(offer, at_stake, lengths.back(), risk);
+    if (at_stake.entering && scaled(loss, at_stake.price) > wait) return {now, now + wait};
   }
 
   duration best = elapsed;
@@ -82,11 +94,10 @@ deadline plan_deadline(const window& offer, const stakes& at_stake, time_point n
   duration peers_loss{};
   const auto consider = [&](duration stop, duration gain, double risk, duration early) {
     if (gain <= best_value) return;
-    const duration loss = loss_if_caught(offer, at_stake, early);
-    const double for_job = job_risk(offer, at_stake, risk);
-    const duration value = gain - scaled(loss, at_stake.price * for_job);
+    const duration for_job = job_loss(offer, at_stake, early, risk);
+    const duration value = gain - scaled(for_job, at_stake.price);
     if (value <= best_value) return;
-    peers_loss = scaled(loss, for_job - risk);
+    peers_loss = for_job - scaled(loss_if_caught(offer, at_stake, early), risk);
     best = stop;
     best_value = value;
   };

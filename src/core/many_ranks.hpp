@@ -7,7 +7,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "core/tenant_state.hpp"
+#include "core/device_view.hpp"
 
 namespace specinf::many_ranks {
 
@@ -32,9 +32,25 @@ namespace specinf::many_ranks {
   return ranks > 1 ? 2 * ranks / (ranks + 1) : 1;
 }
 
+/// The same for draws with a long tail, as the lengths of kernels have.
+[[nodiscard]] inline double longest_of(double ranks) noexcept {
+  return ranks > 1 ? 1 + 0.8 * std::log(ranks) : 1;
+}
+
 /// The same for sums of that many `parts`, each as variable as it is large.
 [[nodiscard]] inline double worst_sum_of(double ranks, double parts) noexcept {
   return ranks > 1 ? std::min(1 + std::sqrt(2 * std::log(ranks) / parts), ranks) : 1;
 }
+
+/// Ranks spend their surplus together, from the start of each round of the wall clock. A round is
+/// doubled until it pays for one such `loss`.
+[[nodiscard]] bool is_spending_time(const device_view& device, duration loss, duration step,
+                                    time_point now) noexcept;
+
+/// When the window may be entered. Where a step is too short to pay for a
+/// switch, all ranks must skip the same steps: they work in the first part of each second of the
+/// wall clock, and in pauses. Collectives have `transfer_probe` for that.
+[[nodiscard]] time_point common_turn(const device_view& device, duration step, const window& offer,
+                                     time_point now) noexcept;
 
 }  // namespace specinf::many_ranks

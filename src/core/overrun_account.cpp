@@ -40,6 +40,10 @@ bool overrun_account::is_backed_up(duration limit) const noexcept {
   return awaits_marker() && (!last_known_ || admitted_ - last_cost_ - confirmed_ > limit);
 }
 
+duration overrun_account::switches_between(const device_view& device) const noexcept {
+  return has_queue_ ? device.chosen.costs.switch_cost * std::ssize(device.peers) : 0ns;
+}
+
 void overrun_account::settle(const device_view& device) noexcept {
   duration overrun = 0ns;
   for (std::size_t i = 0; i < device.trainers.size(); ++i) {
@@ -52,9 +56,9 @@ void overrun_account::settle(const device_view& device) noexcept {
     const time_point closed_at =
         trainer.closed_at[(forgotten ? last_closed + 1 : number) % kept].get();
     // A queue is last seen at work some time before its end, and learned durations err on the
-    // short side. Work that is later still is waiting for its turn.
+    // short side. Work that is later still is waiting for its turn, behind half of the peers.
     const duration unseen = has_queue_ ? std::min(recheck, exposed_) : 0ns;
-    const duration late = own_.busy_until.get() - closed_at + unseen;
+    const duration late = own_.busy_until.get() - closed_at + unseen + switches_between(device) / 2;
     const duration most = has_queue_ ? 2 * exposed_ : exposed_;
     overrun = std::max(overrun, forgotten && late > 0ns ? exposed_ : std::min(late, most));
     number = 0;

@@ -1,6 +1,7 @@
 #include "core/spare_budget.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/many_ranks.hpp"
 
@@ -9,6 +10,8 @@ namespace {
 
 /// However little the filler is slowed itself, it is charged this much of the full interference.
 constexpr double least_interference = 0.1;
+/// Peers slow a filler in windows too, so it measures this much too little beside compute.
+constexpr double hidden_by_a_peer = 0.05;
 /// In a longer collective, only the transfer probe says what may run: it compares with empty ones.
 constexpr duration brief_collective = 500us;
 /// A filler's load on the device varies over about this long.
@@ -28,13 +31,10 @@ bool is_probed(const trainer_state& trainer, const window& offer) noexcept {
 void spare_budget::start_step(const device_view& device, time_point now) noexcept {
   const trainer_state& trainer = *device.trainers[0];
   const duration step_time = std::min<duration>(trainer.step_time.get(), 1h);
-  const std::uint32_t windows = trainer.last_closed.get();
-  if (step_ != 0) {
-    between_windows_ = (now - step_started_) / std::max(windows - windows_before_, 1U);
-  }
+  if (step_ != 0) between_meetings_ = std::min(now - step_started_, step_time) / (collectives_ + 1);
   step_ = trainer.steps.get();
   step_started_ = now;
-  windows_before_ = windows;
+  collectives_ = 0;
   part_ = scaled(step_time, device.terms.spare_share) / (device.peers.size() + 1);
   credit_ = std::min(credit_, 0ns) + part_;
 }
@@ -45,12 +45,17 @@ spare_budget::quote spare_budget::ask(const device_view& device, const window& o
   const trainer_state& trainer = *device.trainers[0];
   if (now > trainer.confirmed_until.get() || trainer.step_time.get() <= 0ns) return {};
   if (trainer.steps.get() != step_) start_step(device, now);
+  if (offer.probed && std::exchange(last_collective_, offer.number) != offer.number) ++collectives_;
 
   const double full = device.chosen.costs.interference;
   const double least = request.cost > longest_light_kernel ? full : least_interference * full;
-  const double stretch = std::clamp(request.stretch.value_or(full), std::min(least, 1.0), 1.0);
-  // Any window may be a meeting, at which the rank that was slowed most sets the pace.
-  const double bursts = share_of(between_windows_, std::max<duration>(burst, request.cost));
+  const double hidden = hidden_by_a_peer * full * static_cast<double>(device.peers.size());
+  const double stretch =
+      std::clamp(request.stretch.value_or(full) + hidden, std::min(least, 1.0), 1.0);
+  // At each meeting, the rank that was slowed most sets the pace. The less of the time a trainer
+  // computes, the fewer bursts meet its kernels, and the more the ranks differ.
+  const double bursts = share_of(between_meetings_, std::max<duration>(burst, request.cost)) *
+                        std::min(stretch / full, 1.0);
   const duration loss =
       scaled(request.cost,
              stretch * many_ranks::worst_sum_of(device.chosen.ranks, std::max(bursts, 0.01)));

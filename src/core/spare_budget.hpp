@@ -25,8 +25,8 @@ class spare_budget {
 
   std::uint64_t step_ = 0;
   time_point step_started_{};
-  std::uint32_t windows_before_ = 0;
-  duration between_windows_ = 1ms;
+  std::uint32_t collectives_ = 0, last_collective_ = 0;
+  duration between_meetings_ = 1ms;
   duration part_{}, credit_{};
 };
 

@@ -127,6 +127,8 @@ class core_gate final : public gate {
     return {std::min(next_poll_, next_update_), offered};
   }
 
+  void keep_time(nanos job_ahead) override { job_ahead_ = job_ahead; }
+
   [[nodiscard]] readings read() const override {
     readings all = trainer_.read();
     all.charged += charged();
@@ -149,7 +151,8 @@ class core_gate final : public gate {
     duration wanted{};
     for (const auto& own : fillers_) wanted = std::max(wanted, own->state.wanted.get());
     guard_.update(core_time(now), charged() - reported_, wanted);
-    guard_.follow_slots(wall_ahead_ + core_time(now).time_since_epoch(), !fillers_.empty());
+    guard_.follow_slots(wall_ahead_ + core_time(now + job_ahead_).time_since_epoch(),
+                        !fillers_.empty());
     reported_ = charged();
     for (const auto& own : fillers_) own->terms = guard_.grant_for(own->state);
     next_update_ += guard::period;
@@ -158,6 +161,7 @@ class core_gate final : public gate {
   settings chosen_;
   duration wake_up_;
   duration wall_ahead_;
+  nanos job_ahead_{};
   watched_trainer trainer_;
   std::array<const trainer_state*, 1> trainers_{&trainer_.state()};
   guard guard_;

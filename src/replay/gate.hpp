@@ -37,6 +37,9 @@ class gate {
   /// The gate's own timers. Called at the start, and then at each `next`.
   [[nodiscard]] virtual round attend(nanos /*now*/) { return {}; }
 
+  /// Sets the wall clock, given how far the job's time is ahead of this rank's.
+  virtual void keep_time(nanos /*job_ahead*/) {}
+
   /// What the production core shows. Zero for a gate that does not use it.
   struct readings {
     bool window_open = false;

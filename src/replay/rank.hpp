@@ -15,6 +15,9 @@ class rank {
   [[nodiscard]] std::optional<std::size_t> run_until(nanos end);
   /// For an online filler that is idle. `pass` must outlive the rank's run.
   void start_pass(std::size_t filler, const filler_script& pass, nanos when);
+  /// Recorded steps may differ in length, yet ranks that meet read the same time.
+  void keep_time_with(const rank& first) { gate_->keep_time(first.undelayed() - undelayed()); }
+  [[nodiscard]] nanos undelayed() const { return device_.now() - device_.delay(); }
   [[nodiscard]] const gate& keeper() const noexcept { return *gate_; }
   [[nodiscard]] device& gpu() noexcept { return device_; }
   [[nodiscard]] const device& gpu() const noexcept { return device_; }

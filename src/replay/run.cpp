@@ -55,6 +55,7 @@ class coupled_ranks {
       for (const rank& each : ranks_) delay_ = std::max(delay_, each.gpu().delay());
       for (rank& each : ranks_) each.gpu().leave_meeting(delay_ - each.gpu().delay());
     }
+    for (rank& each : ranks_) each.keep_time_with(ranks_.front());
   }
 
   [[nodiscard]] nanos delay() const { return delay_; }
@@ -65,7 +66,7 @@ class coupled_ranks {
     totals all;
     for (const rank& each : ranks_) {
       const gate::readings read = each.read();
-      all.undelayed += each.gpu().now() - each.gpu().delay();
+      all.undelayed += each.undelayed();
       for (const nanos served : each.gpu().at().served) all.served += served;
       all.charged += read.charged;
       all.bubbles_seen += read.bubbles_seen;

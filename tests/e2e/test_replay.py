@@ -127,6 +127,23 @@ def test_tuning_helps_tokens_with_a_filler_of_huge_grids(job, tmp_path):
     assert shares == sorted(shares)
 
 
+@pytest.mark.parametrize("bubble", ["1.5ms", "2ms", "3ms"])
+def test_many_ranks_keep_the_limit_where_a_step_cannot_pay_for_a_switch(bubble):
+    train = f"synthetic:loop,parts=1,compute=4ms,bubble={bubble}"
+    options = ["--offline", "synthetic:resnet50", "--policy", "predictive", "--ranks", 32]
+    ours = replay("--train", train, *options, "--steps", 1500)["predictive"]
+    assert ours["slowdown"] <= 0.01
+    assert ours["offline_share"] > 0.02
+
+
+@pytest.mark.parametrize("sharing", ["timeslice", "mps"])
+def test_four_instances_keep_the_limit(traces, sharing):
+    inputs = ["--train", traces / "training/ddp-a100"]
+    inputs += ["--offline", traces / "inference/bert-small-h100"]
+    report = replay(*inputs, "--policy", "predictive", "--instances", 4, "--sharing", sharing)
+    assert report["predictive"]["slowdown"] <= 0.01
+
+
 def test_more_instances_of_a_host_bound_filler_get_more_done(job):
     options = [*job[:2], "--offline", "synthetic:gpt2,gap=100us", "--sharing", "mps"]
     one, three = (

@@ -219,6 +219,29 @@ TEST_F(barrier_rule, charges_a_switch_for_each_window_and_an_overrun_once) {
   EXPECT_EQ(guest.state.charged.get(), 2 * switch_cost + 3ms);
 }
 
+TEST_F(barrier_rule, has_many_ranks_skip_the_same_steps_if_they_cannot_pay_for_each) {
+  host.has_had_windows_of(5ms);
+  guest.chosen.ranks = 64;
+  guest.terms.slots.wall_ahead = 700ms;
+  const auto enters_at = [&](duration into_second) {
+    const time_point now = origin + 300ms + into_second;
+    host.open(now);
+    const bool admitted = guest.admits(10us, now);
+    host.close(now + 5ms);
+    return admitted;
+  };
+  EXPECT_TRUE(enters_at(100ms));
+  EXPECT_FALSE(enters_at(400ms));
+  EXPECT_FALSE(enters_at(900ms));
+  EXPECT_TRUE(enters_at(1100ms));
+  host.state.step_time.set(100ms);
+  EXPECT_TRUE(enters_at(1900ms));
+
+  host.state.step_time.set(10ms);
+  host.open(origin + 2800ms);
+  EXPECT_TRUE(guest.admits(10us, origin + 2900ms)) << "a pause is no step";
+}
+
 TEST_F(barrier_rule, follows_the_chosen_policy) {
   const auto admits_twice = [&](policy rule, duration since_launch) {
     filler fresh{host};

@@ -19,7 +19,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests" / "e2e"))
+
+from harness import ROOT, free_port
+
 NGINX = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
 CONFIGURATION = """
 daemon off; master_process off; error_log stderr; pid NAME.pid;
@@ -72,11 +75,6 @@ def port_in(log: Path, pattern: str) -> int:
             return int(found[1])
         time.sleep(0.05)
     sys.exit(f"the gateway did not start:\n{log.read_text()}")
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 @contextlib.contextmanager

@@ -11,7 +11,6 @@ import json
 import os
 import random
 import signal
-import socket
 import statistics
 import subprocess
 import sys
@@ -22,8 +21,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(ROOT / "python"))
+sys.path[:0] = [str(ROOT / "python"), str(ROOT / "tests" / "e2e")]
 
+from harness import free_port  # noqa: E402
 from specinf.demo.children import Child, MeasurementError, read_journal, send  # noqa: E402
 from specinf.demo.experiment import step_ends  # noqa: E402
 from specinf.demo.machine import find_machine  # noqa: E402
@@ -45,11 +45,6 @@ def parse_arguments() -> argparse.Namespace:
     add("--window", type=float, default=2, help="seconds under one condition (default: 2)")
     add("--seed", type=int, default=0)
     return parser.parse_args()
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
 
 
 class Rig:

@@ -11,6 +11,7 @@
 
 #include "agent/folder.hpp"
 #include "board/descriptor.hpp"
+#include "board/folder_names.hpp"
 #include "common/text.hpp"
 
 namespace specinf {
@@ -144,7 +145,8 @@ std::vector<claim> claim_book::review(const std::filesystem::path& folder) {
     } else if (is_held(file.get())) {
       add(std::move(file));
     } else {
-      for (const char* kind : {".paused", ".limit", ".recorder"}) {
+      for (const char* kind : {folder_names::paused_suffix, folder_names::limit_suffix,
+                               folder_names::recorder_suffix}) {
         ::unlink(std::filesystem::path{path}.replace_extension(kind).c_str());
       }
       ::unlink(path.c_str());

@@ -7,6 +7,7 @@
 
 #include "board/descriptor.hpp"
 #include "board/environment.hpp"
+#include "board/folder_names.hpp"
 #include "common/error.hpp"
 #include "common/text.hpp"
 
@@ -30,9 +31,9 @@ std::filesystem::path prepare_runtime_folder() {
 }
 
 bool is_job_folder(const std::filesystem::path& folder) {
-  return folder.parent_path() == "/dev/shm" &&
-         folder.filename().native().starts_with("specinf-uid" + std::to_string(::geteuid()) +
-                                                "-job");
+  const std::filesystem::path prefix = folder_names::job_prefix();
+  return folder.parent_path() == prefix.parent_path() &&
+         folder.filename().native().starts_with(prefix.filename().native());
 }
 
 void share_like_folder(const std::filesystem::path& file) {

@@ -5,6 +5,7 @@
 #include <chrono>
 
 #include "board/descriptor.hpp"
+#include "board/folder_names.hpp"
 #include "common/files.hpp"
 #include "common/text.hpp"
 
@@ -12,7 +13,7 @@ namespace specinf {
 
 std::filesystem::path recorder_note_path(const std::filesystem::path& runtime_folder,
                                          std::uint64_t job) {
-  return runtime_folder / (std::to_string(job) + ".recorder");
+  return runtime_folder / (std::to_string(job) + folder_names::recorder_suffix);
 }
 
 void write_recorder_note(const std::filesystem::path& path, const recorder_note& note) {

@@ -34,9 +34,9 @@ json describe(const tenant& member, time_point now) {
 }
 
 /// Those of the last 5 s, in Unix time, so that a program's own timings can be held against them.
-json describe_unfilled(const slot_plan& plan, time_point now) {
-  const duration ahead = std::chrono::system_clock::now().time_since_epoch() -
-                         std::chrono::steady_clock::now().time_since_epoch();
+json describe_unfilled(const slot_control& control, time_point now) {
+  const slot_plan& plan = control.plan();
+  const duration ahead = control.rule().wall_ahead;
   const auto in_unix_time = [ahead](time_point at) {
     return seconds_of(at.time_since_epoch() + ahead);
   };
@@ -77,7 +77,7 @@ json describe_guard(const device_state& device, time_point now) {
   entry["control_share"] = slots.control_share();
   entry["control_slot_s"] = seconds_of(slots.slot_length());
   entry["filled_share"] = slots.filled_share();
-  entry["unfilled_slots"] = describe_unfilled(slots.plan(), now);
+  entry["unfilled_slots"] = describe_unfilled(slots, now);
   return entry;
 }
 

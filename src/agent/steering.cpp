@@ -8,6 +8,7 @@
 
 #include "agent/folder.hpp"
 #include "board/descriptor.hpp"
+#include "board/folder_names.hpp"
 #include "common/error.hpp"
 #include "common/files.hpp"
 #include "common/text.hpp"
@@ -43,8 +44,8 @@ steering_files::steering_files(const std::filesystem::path& folder)
     : paused_(folder / "paused"), limit_(folder / "limit") {}
 
 steering_files::steering_files(const std::filesystem::path& folder, std::uint64_t job)
-    : paused_(folder / (std::to_string(job) + ".paused")),
-      limit_(folder / (std::to_string(job) + ".limit")) {}
+    : paused_(folder / (std::to_string(job) + folder_names::paused_suffix)),
+      limit_(folder / (std::to_string(job) + folder_names::limit_suffix)) {}
 
 steering steering_files::read() const {
   const auto is_absent = [] { return errno == ENOENT || errno == ENOTDIR; };

@@ -6,6 +6,8 @@
 #include <charconv>
 #include <cstdlib>
 
+#include "board/folder_names.hpp"
+
 namespace specinf {
 namespace {
 
@@ -30,8 +32,6 @@ std::uint32_t ranks_of_job() noexcept {
   }
   return 1;
 }
-
-constexpr std::string_view default_prefix = "/dev/shm/specinf-uid";
 
 }  // namespace
 
@@ -88,16 +88,13 @@ std::string runtime_folder_path() {
   if (const std::string_view named = text_of(variable::folder); !named.empty()) {
     return std::string{named};
   }
-  std::string path = std::string{default_prefix} + std::to_string(::geteuid());
-  if (const auto job = number_from_environment("SLURM_JOB_ID")) {
-    path.append("-job").append(std::to_string(*job));
-  }
-  return path;
+  const auto job = number_from_environment("SLURM_JOB_ID");
+  return job ? folder_names::job_prefix() + std::to_string(*job) : folder_names::of_user();
 }
 
 const char* runtime_folder_fault(const std::string& path) noexcept {
   // Anyone can put something at the default path ahead of its user.
-  const bool is_default = path.starts_with(default_prefix);
+  const bool is_default = path.starts_with(folder_names::default_prefix);
   struct stat status {};
   if ((is_default ? ::lstat : ::stat)(path.c_str(), &status) != 0) return "cannot be found";
   if (S_ISLNK(status.st_mode)) return "is a link";

@@ -29,7 +29,8 @@ std::optional<mps_member> mps_member::join(const std::filesystem::path& runtime_
 
 environment_changes mps_member::environment() const {
   environment_changes changes = control_.environment();
-  changes["CUDA_MPS_CLIENT_PRIORITY"] = "1";  // Below normal; the driver takes it as a hint.
+  // Below normal; the driver takes it as a hint.
+  changes["CUDA_MPS_CLIENT_PRIORITY"] = std::string{"1"};
   return changes;
 }
 

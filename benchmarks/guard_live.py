@@ -83,6 +83,7 @@ def main() -> None:
             finally:
                 node.close()
     print("", *[f"MISSED {each}" for each in missed] or ["Every target is met."], sep="\n")
+    sys.exit(1 if missed else 0)
 
 
 if __name__ == "__main__":

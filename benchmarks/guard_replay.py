@@ -131,6 +131,7 @@ def main() -> None:
         print(row("**all**", runs), flush=True)
         missed += misses(runs)
     print("", *missed or ["Every target is met."], sep="\n")
+    sys.exit(1 if missed else 0)
 
 
 if __name__ == "__main__":

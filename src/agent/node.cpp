@@ -7,6 +7,7 @@ namespace specinf {
 namespace {
 
 constexpr duration lease = 1s;
+constexpr duration rest_after = 3s;
 constexpr duration longest_lift = 1s;
 /// A new agent frees no filler until the trainers have had time to find it.
 constexpr duration roll_call = 600ms;
@@ -59,6 +60,7 @@ void follow_activity(tenant& member, time_point now) {
   const std::uint64_t launches =
       member.is_trainer() ? trainer.launches.get() : filler.launches.get();
   const bool launched = std::exchange(member.launches, launches) != launches;
+  if (launched) member.launched_at = now;
   if (launched && member.mode == gate::by_windows) member.filled_at = now;
 }
 
@@ -233,6 +235,11 @@ void node::update(time_point now) {
   }
 }
 
+bool node::at_rest(time_point now) const {
+  return std::ranges::none_of(
+      tenants_, [now](const auto& each) { return now < each.second.launched_at + rest_after; });
+}
+
 void node::update_guard(tenant& trainer, time_point now) {
   duration spent = 0ns;
   duration wanted = 0ns;
@@ -271,6 +278,7 @@ orders node::orders_for(tenant& filler, time_point now) const {
   }
   // Where trainers differ, the most careful one has its way.
   orders next{.mode = gate::by_windows, .roster = filler.roster};
+  double limit = 1;
   for (const int socket : filler.trainers) {
     const tenant& trainer = tenants_.at(socket);
     if (trainer.board->stepped_aside.get() != 0 || trainer.withheld()) return {gate::closed};
@@ -279,7 +287,9 @@ orders node::orders_for(tenant& filler, time_point now) const {
     const bool first = socket == filler.trainers.front();
     if (first || trainer.hello.chosen.rule < next.chosen.rule) next.chosen = trainer.hello.chosen;
     next.terms = first ? terms : stricter(terms, next.terms);
+    limit = std::min(limit, trainer.limit());
   }
+  next.chosen.max_slowdown = limit;
   return next;
 }
 

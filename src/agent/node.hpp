@@ -50,6 +50,7 @@ struct tenant {
   recent_share share;       ///< Of a trainer's bubbles, or of a filler's work.
   longest_window roomiest;  ///< A trainer's.
   std::uint64_t launches = 0;
+  time_point launched_at{};
   time_point filled_at{};  ///< A filler's last launch beside a trainer.
 
   /// Whether a trainer's user keeps all filling away from it.
@@ -98,6 +99,8 @@ class node {
   void update(time_point now);
 
   [[nodiscard]] bool empty() const { return tenants_.empty() && jobs_.empty() && claims_.empty(); }
+  /// No tenant has launched for seconds, so the guards have nothing to follow.
+  [[nodiscard]] bool at_rest(time_point now) const;
   [[nodiscard]] bool paused() const { return paused_; }
   [[nodiscard]] const std::map<int, tenant>& tenants() const { return tenants_; }
   [[nodiscard]] const std::map<int, filler_job>& jobs() const { return jobs_; }

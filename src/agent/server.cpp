@@ -17,6 +17,8 @@ namespace specinf {
 namespace {
 
 constexpr duration linger = 700ms;
+/// At rest, an update waits this long for a launcher's report, so that one wake-up serves both.
+constexpr duration resting_slack = 350ms;
 /// For a new connection to say what it is.
 constexpr duration greeting_timeout = 5s;
 constexpr std::size_t most_connections = 2 * node::most_tenants;
@@ -42,7 +44,7 @@ class server {
         if (!node_.empty()) needed_at = now;
         if (now - needed_at > linger) break;
       }
-      serve(next_update - now);
+      serve(next_update - now + (node_.at_rest(now) ? resting_slack : 0ns));
     }
     lock_.give_up();
   }

@@ -85,7 +85,7 @@ verdict barrier::ask_predictive(const device_view& device, const launch_request&
       start == now && seats_[0].entered != device.trainers[0]->last_closed.get() + 1;
   const duration switch_in =
       returns && account_.has_queue() ? device.chosen.costs.switch_cost : 0ns;
-  const time_point latest_start = start + switch_in + account_.switches_between(device);
+  const time_point latest_start = start + switch_in + account_.switches_between(device, now);
 
   for (std::size_t i = 0; i < device.trainers.size(); ++i) {
     verdict answer = ask_trainer(device, i, request.cost, latest_start, now);

@@ -6,9 +6,12 @@ namespace {
 /// A step that is filled must be able to pay for so many switches on the worst rank. With fewer,
 /// prices settle where each rank enters by chance, and the job pays in every step.
 constexpr double switches_a_step = 2;
+/// Rounds start this far into a second. Control slots change on the second, and the steps around a
+/// change are left out of the measurement.
+constexpr duration round_offset = 250ms;
 
 duration time_into(duration round, const device_view& device, time_point now) noexcept {
-  return (now.time_since_epoch() + device.terms.slots.wall_ahead) % round;
+  return (now.time_since_epoch() + device.terms.slots.wall_ahead + round - round_offset) % round;
 }
 
 }  // namespace

@@ -48,7 +48,7 @@ namespace specinf::many_ranks {
                                     time_point now) noexcept;
 
 /// When the window may be entered. Where a step is too short to pay for a
-/// switch, all ranks must skip the same steps: they work in the first part of each second of the
+/// switch, all ranks must skip the same steps: they work in the same part of each second of the
 /// wall clock, and in pauses. Collectives have `transfer_probe` for that.
 [[nodiscard]] time_point common_turn(const device_view& device, duration step, const window& offer,
                                      time_point now) noexcept;

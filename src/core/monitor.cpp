@@ -7,9 +7,9 @@ namespace {
 
 constexpr duration fast_poll = 100us;
 constexpr duration slow_poll = 500us;
+constexpr duration distant_poll = 2ms;
 constexpr duration dormant_poll = 10ms;
 constexpr duration dormant_after = 1s;
-constexpr duration abandoned_poll = 50ms;
 constexpr duration abandoned_after = 3s;
 /// How late the watcher may be before fillers stop trusting its window.
 constexpr duration lease = 10ms;
@@ -145,7 +145,10 @@ monitor::outcome monitor::poll(time_point now, const filling& fillers) noexcept 
 
 duration monitor::next_poll(const activity& seen, time_point now) const noexcept {
   const bool host_will_tell = !seen.computing && seen.kind == wait_kind::idle;
-  if (host_will_tell && now - last_change_ > abandoned_after) return abandoned_poll;
+  if (host_will_tell && now - last_change_ > abandoned_after) {
+    // Bubbles go unseen for that long once training resumes: a small part of the pause.
+    return std::min((now - last_change_) / 24, slowest_poll);
+  }
   if (now - last_change_ > dormant_after) {
     return host_will_tell || seen.computing ? dormant_poll : slow_poll;
   }
@@ -158,6 +161,10 @@ duration monitor::next_poll(const activity& seen, time_point now) const noexcept
   }
   // Poll fast only around the time at which something is due.
   const duration distance = now < due ? due - now - fast_poll : (now - due) / 4;
+  // The host ends an idle window itself, so an end far ahead of all earlier ones may be seen late.
+  if (host_will_tell && now < offer.opened + offer.lengths[0] && offer.count > 0) {
+    return std::clamp(distance, fast_poll, std::clamp(distance / 4, slow_poll, distant_poll));
+  }
   return std::clamp(distance, fast_poll, slow_poll);
 }
 

@@ -20,6 +20,8 @@ enum class marking : std::uint8_t {
 /// bubbles to fillers. Only the constructor allocates.
 class monitor {
  public:
+  static constexpr duration slowest_poll = 250ms;
+
   static constexpr std::size_t max_streams = 512;
 
   monitor(trainer_state& state, const settings& chosen, marking markers = marking::all);

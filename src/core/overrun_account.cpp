@@ -6,6 +6,8 @@ namespace specinf {
 namespace {
 
 constexpr duration marker_spacing = 100us;
+/// A peer that has had no work on the device for longer is idle or held, and takes no turn.
+constexpr duration longest_lull = 2ms;
 
 bool is_at_least(std::uint32_t number, std::uint32_t other) noexcept {
   return static_cast<std::int32_t>(number - other) >= 0;
@@ -40,8 +42,13 @@ bool overrun_account::is_backed_up(duration limit) const noexcept {
   return awaits_marker() && (!last_known_ || admitted_ - last_cost_ - confirmed_ > limit);
 }
 
-duration overrun_account::switches_between(const device_view& device) const noexcept {
-  return has_queue_ ? device.chosen.costs.switch_cost * std::ssize(device.peers) : 0ns;
+duration overrun_account::switches_between(const device_view& device,
+                                           time_point at) const noexcept {
+  if (!has_queue_) return 0ns;
+  const auto at_work = [at](const filler_state* peer) {
+    return peer->busy_until.get() > at - longest_lull;
+  };
+  return device.chosen.costs.switch_cost * std::ranges::count_if(device.peers, at_work);
 }
 
 void overrun_account::settle(const device_view& device) noexcept {
@@ -58,7 +65,8 @@ void overrun_account::settle(const device_view& device) noexcept {
     // A queue is last seen at work some time before its end, and learned durations err on the
     // short side. Work that is later still is waiting for its turn, behind half of the peers.
     const duration unseen = has_queue_ ? std::min(recheck, exposed_) : 0ns;
-    const duration late = own_.busy_until.get() - closed_at + unseen + switches_between(device) / 2;
+    const time_point end = own_.busy_until.get();
+    const duration late = end - closed_at + unseen + switches_between(device, end) / 2;
     const duration most = has_queue_ ? 2 * exposed_ : exposed_;
     overrun = std::max(overrun, forgotten && late > 0ns ? exposed_ : std::min(late, most));
     number = 0;

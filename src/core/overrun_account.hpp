@@ -24,8 +24,8 @@ class overrun_account {
   void use_window(const device_view& device, std::size_t index, std::uint32_t number) noexcept;
   /// Charges the switch, once for the window that opened then, unless the trainer `measures` it.
   void enter(const device_view& device, time_point opened, bool measures) noexcept;
-  /// What it takes to give all the peers a turn on the device, which no kernel's duration shows.
-  [[nodiscard]] duration switches_between(const device_view& device) const noexcept;
+  /// What it takes to give a turn to the peers that work then, which no kernel's duration shows.
+  [[nodiscard]] duration switches_between(const device_view& device, time_point at) const noexcept;
   /// Charges the overruns of the windows that have closed.
   void settle(const device_view& device) noexcept;
   void forget_trainers() noexcept { unsettled_ = {}; }

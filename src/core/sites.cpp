@@ -16,8 +16,8 @@ constexpr std::uint16_t steps_after_one_silence = 6;
 constexpr std::uint16_t steps_after_more = 64;
 /// After so many steps, a longer period is an evaluation or a checkpoint, not the true step.
 constexpr std::uint32_t settled_steps = 256;
-/// Nor is a period a step if it holds a stretch of so many shorter ones, which lasted so long. A
-/// step's layers and micro-batches are fewer or quicker.
+/// Nor is a period a step if three quarters of it are one stretch of so many shorter ones, which
+/// lasted so long. A step's layers make two stretches, forward and backward.
 constexpr std::uint32_t stretch_steps = 96;
 constexpr duration stretch_time = 3s;
 
@@ -69,7 +69,7 @@ void site_tracker::find_step(const entry& seen, std::uint32_t period, time_point
     anchor_misses_ = regular ? 0 : anchor_misses_ + 1;
     if (regular) anchor_period_ = period;
     if (anchor_steps_ >= stretch_steps && now - anchor_since_ >= stretch_time) {
-      stretch_period_ = anchor_period_;
+      stretch_launches_ = std::uint64_t{anchor_period_} * anchor_steps_;
       stretch_seen_at_ = launches_;
     }
   } else {
@@ -77,10 +77,8 @@ void site_tracker::find_step(const entry& seen, std::uint32_t period, time_point
     const bool lost = (launches_ - anchor_seen_at_) / 4 > anchor_period_ || anchor_misses_ > 4;
     const bool outer = period > anchor_period_ + anchor_period_ / 2;
     if (!lost && !(outer && anchor_steps_ < settled_steps)) return;
-    if (stretch_period_ > 0 && period / stretch_steps >= stretch_period_ &&
-        launches_ - stretch_seen_at_ < period) {
-      return;
-    }
+    const bool holds_stretch = period > stretch_launches_ && launches_ - stretch_seen_at_ < period;
+    if (holds_stretch && stretch_launches_ > period - period / 4) return;
     anchor_ = seen.key;
     anchor_since_ = now;
     anchor_period_ = period;

@@ -72,7 +72,8 @@ class site_tracker {
   std::uint32_t anchor_misses_ = 0;
   std::uint64_t anchor_launches_ = 0;  ///< As `anchor_seen_at_`, but it does not wrap.
   time_point anchor_since_{}, anchor_time_{};
-  std::uint32_t stretch_period_ = 0, stretch_seen_at_ = 0;  ///< Of the last anchor that lasted.
+  std::uint64_t stretch_launches_ = 0;  ///< Of the last anchor that lasted, as is the next.
+  std::uint32_t stretch_seen_at_ = 0;
   std::uint64_t steps_ = 0;
   duration step_time_{};
 };

@@ -55,7 +55,7 @@ spare_budget::quote spare_budget::ask(const device_view& device, const window& o
   // At each meeting, the rank that was slowed most sets the pace. The less of the time a trainer
   // computes, the fewer bursts meet its kernels, and the more the ranks differ.
   const double bursts = share_of(between_meetings_, std::max<duration>(burst, request.cost)) *
-                        std::min(stretch / full, 1.0);
+                        (stretch < full ? stretch / full : 1.0);
   const duration loss =
       scaled(request.cost,
              stretch * many_ranks::worst_sum_of(device.chosen.ranks, std::max(bursts, 0.01)));

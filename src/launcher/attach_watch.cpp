@@ -1,6 +1,7 @@
 #include "launcher/attach_watch.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "board/system.hpp"
 #include "common/text.hpp"
@@ -15,11 +16,15 @@ duration cpu_with_children(const process_info& process) {
   return process.cpu + process.childrens_cpu;
 }
 
-/// The process to blame for a tree that has used up its allowance.
-const process_info* busiest_of_overdue(const std::vector<process_info>& tree) {
+duration cpu_of(const std::vector<process_info>& tree) {
   duration total{};
   for (const process_info& each : tree) total += cpu_with_children(each);
-  if (total < attach_watch::tree_allowance) return nullptr;
+  return total;
+}
+
+/// The process to blame for a tree that has used up its allowance.
+const process_info* busiest_of_overdue(const std::vector<process_info>& tree) {
+  if (cpu_of(tree) < attach_watch::tree_allowance) return nullptr;
   return &*std::ranges::max_element(tree, {}, cpu_with_children);
 }
 
@@ -47,6 +52,8 @@ attach_watch::findings attach_watch::look(const std::vector<process_info>& tree,
   findings found;
   std::map<int, record> living;
   const process_info* const overdue = ever_attached ? nullptr : busiest_of_overdue(tree);
+  const duration used = cpu_of(tree);
+  found.at_rest = std::exchange(used_, used) == used;
   for (const process_info& process : tree) {
     if (process.state == 'Z') continue;
     record& about = living[process.pid] = records_[process.pid];

@@ -27,8 +27,9 @@ class attach_watch {
   struct findings {
     std::vector<int> unattached;
     std::vector<std::string> news;  ///< Lines for the user.
+    bool at_rest = false;           ///< The tree has used no CPU time since the last look.
   };
-  /// Call it about once a second.
+  /// Call it about once a second, or less often at rest.
   [[nodiscard]] findings look(const std::vector<process_info>& tree, bool ever_attached);
   /// For a job that has ended with nothing attached.
   [[nodiscard]] std::string never_attached_warning() const;
@@ -46,6 +47,7 @@ class attach_watch {
   device_kind kind_;
   std::function<std::string(int)> maps_of_;
   std::map<int, record> records_;
+  duration used_{};
   int warnings_ = 0;
 };
 

@@ -17,6 +17,9 @@ constexpr duration lift_to_end = 1s;
 /// Enough for a handler to run. The signal may be routine, and training pays for each lift.
 constexpr duration lift_to_handle = 200ms;
 constexpr duration look_period = 1s;
+/// Listing /proc is costly, and processes that use no CPU time neither compute nor fork.
+constexpr duration resting_look_period = 3s;
+constexpr duration resting_report_period = 2 * report_period;
 constexpr duration hurried_period = 20ms;
 
 /// The inbox drops a signal that we sent ourselves, but wakes for it.
@@ -44,8 +47,7 @@ int supervisor::run(job_observer& observer) {
   start_copies(*trainers);
   if (!options_.restart && !options_.serves) release_inherited_descriptors();
   while (!std::ranges::all_of(copies_, &copy_runner::finished)) {
-    const bool hurried = suspension_ || std::ranges::any_of(copies_, &copy_runner::dying);
-    const std::optional<int> number = inbox_.next(hurried ? hurried_period : report_period);
+    const std::optional<int> number = inbox_.next(period());
     if (number && *number != SIGCHLD) on_signal(*number, witness.also_got(*number));
     serve_requests();
     memory_.enforce(copies_, agent_.job());
@@ -61,6 +63,11 @@ int supervisor::run(job_observer& observer) {
     if (last && !last->ever_attached) say(watch_.never_attached_warning());
   }
   return outcome_;
+}
+
+duration supervisor::period() {
+  if (suspension_ || std::ranges::any_of(copies_, &copy_runner::dying)) return hurried_period;
+  return at_rest_ && !agent_.job().lifted ? resting_report_period : report_period;
 }
 
 void supervisor::request_end() {
@@ -207,8 +214,9 @@ void supervisor::follow_stop() {
 void supervisor::look_for_strays() {
   const time_point now = clock_now();
   if (now < next_look_) return;
-  next_look_ = now + look_period;
   attach_watch::findings found = watch_.look(all_processes(), ever_attached_);
+  at_rest_ = ever_attached_ && found.at_rest;
+  next_look_ = now + (at_rest_ ? resting_look_period : look_period);
   for (const std::string& line : found.news) say(line);
   agent_.job().unattached = std::move(found.unattached);
 }

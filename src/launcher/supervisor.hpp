@@ -47,6 +47,7 @@ class supervisor {
   void lift_gate_for(int number);
   void follow_stop();
 
+  [[nodiscard]] duration period();
   void look_for_strays();
   std::optional<job_answer> report();
   [[nodiscard]] std::vector<process_info> all_processes();
@@ -68,6 +69,7 @@ class supervisor {
   int outcome_ = 0;
   bool draining_ = false;
   bool ending_ = false;
+  bool at_rest_ = false;
   bool ever_attached_ = false;
   bool advised_ = false;
   std::optional<std::string> awaited_;  ///< As last said.

@@ -136,6 +136,22 @@ def test_many_ranks_keep_the_limit_where_a_step_cannot_pay_for_a_switch(bubble):
     assert ours["offline_share"] > 0.02
 
 
+def test_control_slots_see_the_cost_of_steps_that_all_ranks_fill_together():
+    train = "synthetic:loop,parts=1,compute=4ms,bubble=2ms"
+    options = ["--offline", "synthetic:uniform,kernel=200us", "--policy", "predictive"]
+    options += ["--ranks", 16, "--control-share", "50%", "--warm-up", 0, "--jitter", 0]
+    ours = replay("--train", train, *options, "--steps", 20000)["predictive"]
+    assert ours["slowdown"] > 0.0005
+    assert ours["measured_slowdown"]["estimate"] > 0.9 * ours["slowdown"]
+
+
+def test_where_kernels_overlap_freely_a_filler_runs_all_the_time(job):
+    options = ["--sharing", "mps", "--interference", 0, "--ranks", 2, "--policy", "predictive"]
+    ours = replay(*job, *options)["predictive"]
+    assert 0 <= ours["charged_share"] <= 0.01
+    assert ours["offline_share"] > 0.9
+
+
 @pytest.mark.parametrize("sharing", ["timeslice", "mps"])
 def test_four_instances_keep_the_limit(traces, sharing):
     inputs = ["--train", traces / "training/ddp-a100"]

@@ -19,7 +19,7 @@ bool watcher::add(subject& watched) noexcept {
 void watcher::run() noexcept {
   use_precise_timers();
   for (;;) {
-    duration pause = 100ms;
+    duration pause = monitor::slowest_poll;
     for (subject* each = first_; each != nullptr; each = each->next) {
       if (each->end.stepped_aside()) continue;
       const monitor::outcome seen = each->device.poll(clock_now(), each->end.filling_now());

@@ -127,6 +127,34 @@ TEST_F(agent, holds_a_filler_from_another_agent_until_all_its_trainers_are_back_
   EXPECT_EQ(gate_of(forsaken, 5s), gate::open);
 }
 
+TEST_F(agent, rests_only_while_nobody_launches) {
+  const member& guest = filler("0");
+  const member& host = trainer("0");
+  const auto rests_after = [&](duration later) {
+    known.update(now += later);
+    return known.at_rest(now);
+  };
+  host.board->trainer.launches.add(1);
+  EXPECT_FALSE(rests_after(1min));
+  EXPECT_FALSE(rests_after(2s));
+  EXPECT_TRUE(rests_after(2s));
+  guest.board->filler.launches.add(1);
+  EXPECT_FALSE(rests_after(1min));
+}
+
+TEST_F(agent, tells_fillers_the_lowest_limit_that_holds_now) {
+  const std::filesystem::path folder = testing::TempDir() + "limit-" + std::to_string(::getpid());
+  std::filesystem::create_directory(folder);
+  const member& guest = filler("0");
+  trainer("0", 1, {.max_slowdown = 0});
+  trainer("0", 2, {.max_slowdown = 0.05});
+  EXPECT_EQ(orders_of(guest).chosen.max_slowdown, 0);
+  steering_files{folder, 1}.set_limit(0.02);
+  known.follow_steering(folder);
+  EXPECT_EQ(orders_of(guest).chosen.max_slowdown, 0.02);
+  std::filesystem::remove_all(folder);
+}
+
 TEST_F(agent, lets_no_rosters_pile_up_for_a_tenant_that_does_not_read) {
   const member& stopped = filler("0");
   for (int i = 0; i < 5; ++i) {

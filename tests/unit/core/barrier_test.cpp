@@ -230,16 +230,38 @@ TEST_F(barrier_rule, has_many_ranks_skip_the_same_steps_if_they_cannot_pay_for_e
     host.close(now + 5ms);
     return admitted;
   };
-  EXPECT_TRUE(enters_at(100ms));
-  EXPECT_FALSE(enters_at(400ms));
+  EXPECT_FALSE(enters_at(100ms)) << "a control slot may just have ended, so nothing is measured";
+  EXPECT_TRUE(enters_at(350ms));
+  EXPECT_FALSE(enters_at(650ms));
   EXPECT_FALSE(enters_at(900ms));
-  EXPECT_TRUE(enters_at(1100ms));
+  EXPECT_TRUE(enters_at(1350ms));
   host.state.step_time.set(100ms);
   EXPECT_TRUE(enters_at(1900ms));
 
   host.state.step_time.set(10ms);
-  host.open(origin + 2800ms);
-  EXPECT_TRUE(guest.admits(10us, origin + 2900ms)) << "a pause is no step";
+  host.open(origin + 3000ms);
+  EXPECT_TRUE(guest.admits(10us, origin + 3100ms)) << "a pause is no step";
+}
+
+TEST_F(barrier_rule, leaves_room_for_switches_only_to_peers_that_work) {
+  const auto longest_admitted = [&](time_point peers_busy_until) {
+    std::array<filler_state, 3> others;
+    duration cost = 20ms;
+    for (; cost > 0ns; cost -= 50us) {
+      filler fresh{host};
+      fresh.terms.price = 100;
+      fresh.gate.confirm(0ns, origin - 1s);
+      for (filler_state& each : others) {
+        each.busy_until.set(peers_busy_until);
+        fresh.peers.push_back(&each);
+      }
+      if (fresh.admits(cost, origin)) break;
+    }
+    return cost;
+  };
+  host.open(origin);
+  EXPECT_EQ(longest_admitted(origin - 1s) - longest_admitted(origin - 100us),
+            3 * guest.chosen.costs.switch_cost);
 }
 
 TEST_F(barrier_rule, follows_the_chosen_policy) {

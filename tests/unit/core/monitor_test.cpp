@@ -66,6 +66,17 @@ TEST(sites, take_no_cycle_of_steps_and_evaluations_for_a_step) {
   });
 }
 
+TEST(sites, find_the_step_of_a_deep_and_slow_model) {
+  site_tracker tracker;
+  time_point now = origin;
+  constexpr int layers = 126;
+  for (int step = 0; step < 8; ++step) {
+    for (int i = 0; i < 10 * layers; ++i) tracker.launched(name_of(100 + i % 10), now += 4ms);
+    for (int i = 0; i < 20 * layers; ++i) tracker.launched(name_of(200 + i % 20), now += 4ms);
+  }
+  EXPECT_EQ(tracker.step_time(), 30 * layers * 4ms);
+}
+
 TEST(sites, find_the_step_after_a_long_evaluation_at_the_start) {
   site_tracker tracker;
   time_point now = origin;
@@ -217,6 +228,24 @@ TEST(monitor, marks_the_busiest_stream_when_it_hands_over_to_another) {
   device.enqueue(work_kind::record, 0, 0ns);
   device.run_until(origin + 25ms);
   EXPECT_TRUE(device.is_offered());
+}
+
+TEST(monitor, polls_seldom_only_where_no_change_is_near) {
+  gpu device;
+  for (int step = 0; step < 20; ++step) {
+    device.enqueue(work_kind::compute, 1, 10ms);
+    device.run_until(origin + (step + 1) * 40ms);
+  }
+  const time_point opened = origin + 810ms;
+  device.enqueue(work_kind::compute, 1, 10ms);
+  device.run_until(opened + 1ms);
+  ASSERT_TRUE(device.is_offered());
+  const auto sleep_at = [&](duration age) { return device.watcher.poll(opened + age, {}).sleep; };
+  EXPECT_EQ(sleep_at(5ms), 2ms);
+  EXPECT_LE(sleep_at(29ms), 500us);
+  EXPECT_LE(sleep_at(30ms), 200us);
+  EXPECT_LE(sleep_at(4s), 200ms);
+  EXPECT_EQ(sleep_at(1min), monitor::slowest_poll);
 }
 
 TEST(monitor, offers_nothing_while_a_second_stream_computes) {

@@ -41,6 +41,12 @@ TEST_F(attach_watch_test, takes_it_back_when_the_process_was_only_slow) {
   EXPECT_NE(later.news.at(0).find("slow to start"), std::string::npos);
 }
 
+TEST_F(attach_watch_test, is_at_rest_only_while_no_cpu_time_is_used) {
+  EXPECT_FALSE(on_gpu.look({process(1, 4s)}, true).at_rest);
+  EXPECT_TRUE(on_gpu.look({process(1, 4s)}, true).at_rest);
+  EXPECT_FALSE(on_gpu.look({process(1, 4s), process(2, 10ms)}, true).at_rest);
+}
+
 TEST_F(attach_watch_test, notices_an_exec_that_drops_our_library) {
   maps[1] = ready;
   EXPECT_TRUE(on_cpu.look({process(1, 4s)}, true).unattached.empty());

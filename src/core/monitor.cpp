@@ -161,9 +161,10 @@ duration monitor::next_poll(const activity& seen, time_point now) const noexcept
   }
   // Poll fast only around the time at which something is due.
   const duration distance = now < due ? due - now - fast_poll : (now - due) / 4;
-  // The host ends an idle window itself, so an end far ahead of all earlier ones may be seen late.
-  if (host_will_tell && now < offer.opened + offer.lengths[0] && offer.count > 0) {
-    return std::clamp(distance, fast_poll, std::clamp(distance / 4, slow_poll, distant_poll));
+  // A change far ahead of its time may be seen late where that cannot delay the trainer: the end of
+  // compute, and of an idle window, which the host closes itself.
+  if (seen.computing || (host_will_tell && now < offer.opened + offer.lengths[0])) {
+    return std::clamp(distance, fast_poll, std::clamp((due - now) / 4, slow_poll, distant_poll));
   }
   return std::clamp(distance, fast_poll, slow_poll);
 }

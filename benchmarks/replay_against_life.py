@@ -30,13 +30,17 @@ def profile_training(job: str, link_rate: str | None, folder: Path) -> list[Path
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
     ranks = ["--local-addr=127.0.0.1", "--nproc-per-node=2"]
     program = [PROFILED, folder, *JOBS[job], "--journals", folder, "--steps", "24"]
-    subprocess.run([*prefix, *torchrun, *ranks, *program], check=True, capture_output=True)
+    if not folder.exists():
+        subprocess.run([*prefix, *torchrun, *ranks, *program], check=True, capture_output=True)
     return sorted(folder.glob("*.trace.json"))
 
 
 def profile_inference(folder: Path) -> Path:
     program = ["specinf.workloads.infer", "--journal", folder / "journal", "--batches", "24"]
-    subprocess.run([sys.executable, PROFILED, folder, *program], check=True, capture_output=True)
+    if not folder.exists():
+        subprocess.run(
+            [sys.executable, PROFILED, folder, *program], check=True, capture_output=True
+        )
     return folder / "0.trace.json"
 
 
@@ -44,6 +48,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--live", type=Path, default=Path("specinf-bench"), help="bench's --out")
     parser.add_argument("--replay", default="", help="more options for specinf replay")
+    parser.add_argument("--traces", type=Path, help="keep the traces there, and reuse them")
     arguments = parser.parse_args()
     runs = [json.loads(path.read_text()) for path in sorted(arguments.live.glob("*.json"))]
     if not runs:
@@ -51,9 +56,10 @@ def main() -> None:
     print("| Job | Policy | Offline share, live | Replay | Slowdown, live | Replay | Target |")
     print("|---|---|--:|--:|--:|--:|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        filler = profile_inference(Path(scratch) / "filler")
+        traces = arguments.traces or Path(scratch)
+        filler = profile_inference(traces / "filler")
         for run in runs:
-            ranks = profile_training(run["job"], run["link_rate"], Path(scratch) / run["job"])
+            ranks = profile_training(run["job"], run["link_rate"], traces / run["job"])
             inputs = ["--train", *ranks, "--offline", filler, "--policy", ",".join(POLICIES)]
             limit = ["--max-slowdown", f"{run['max_slowdown']:%}", *arguments.replay.split()]
             replayed = subprocess.check_output([SPECINF, "replay", "--json", *inputs, *limit])

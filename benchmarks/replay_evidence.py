@@ -47,6 +47,7 @@ INSTANCE_FILLER = "bert"
 COUPLED = 64
 COUPLED_TRAINING = TRAINING | OTHER_TRAINING | BUSY
 COUPLED_FILLERS = (("timeslice", "qwen"), ("mps", "bert"))  # Under MPS, it runs beside compute.
+FEWER_STEPS = {"pipeline-tp4pp4": ("--warm-up", 4, "--steps", 4)}  # Each takes 51 s.
 RANKS = (1, 8, 64, 1024)
 RANK_TRAINING = ("ddp-a100", "ddp-mi300x")
 RANK_STEPS = 100
@@ -89,7 +90,8 @@ def gather(replayer: Replayer) -> Evidence:
         return replayer.ours(train, "qwen", *options)
 
     def coupled(how: tuple[str, str], train: str, count: int) -> Result:
-        return replayer.ours(train, how[1], "--sharing", how[0], "--ranks", count)
+        options = ["--sharing", how[0], "--ranks", count, *FEWER_STEPS.get(train, ())]
+        return replayer.ours(train, how[1], *options)
 
     def tgs_under_mps(train: str, filler: str) -> Result:
         return replayer.against("tgs", train, filler, "--sharing", "mps")

@@ -29,6 +29,7 @@ OTHER_TRAINING = {
     "recsys-128gpu": "training/recsys-128gpu-sampled",
     "loader-4-workers": "training/loader-bound-v100/workers4.json.gz",
     "loader-bound-2020": "training/loader-bound-2020",
+    "pipeline-tp4pp4": "training/pipeline-tp4pp4-oplevel",
 }
 FILLERS = {
     "qwen": "inference/qwen-0.5b-h100",

@@ -313,8 +313,8 @@ def many_ranks(seen: Evidence) -> Iterator[str]:
         Each guard sees only its own rank, and knows how many there are.
         {limit_kept(seen.coupled.values())} Of a single rank's throughput, each of {plan.COUPLED}
         keeps {", and ".join(map(kept, plan.COUPLED_FILLERS))}. Those are geometric means without
-        busy-v100, which has no bubbles. pipeline-tp4pp4, whose steps take 51 s, is too slow to
-        replay so many times.""")
+        busy-v100, which has no bubbles. pipeline-tp4pp4, whose steps take 51 s, is measured for
+        4 steps after 4 of warm-up.""")
     cases = list(product(plan.COUPLED_FILLERS, (1, plan.COUPLED)))
     rows = [
         [train, *(cell(seen.coupled[how, train, count]["predictive"]) for how, count in cases)]
@@ -343,8 +343,9 @@ def instances(seen: Evidence) -> Iterator[str]:
     yield "## Several instances"
     yield prose(f"""`predictive` with copies of {plan.INSTANCE_FILLER}, which alone leaves the
         device mostly idle. The share is that of all copies together, and the target for four is 3.5
-        times that of one. Under time-slicing, copies lose time in switches between them. Under MPS,
-        one copy already spends the spare budget beside compute, and four have to share it.
+        times that of one. Under time-slicing, copies lose time in switches between them, and stop
+        earlier to keep the limit. Under MPS, one copy already spends the spare budget beside
+        compute, and four have to share it.
         {limit_kept(seen.instances.values())}""")
     yield table(["Sharing", "Training", *map(str, plan.INSTANCES), "Four over one"], rows, labels=2)
 

@@ -53,8 +53,10 @@ void guard::update(time_point now, duration spent, duration wanted) noexcept {
   wanted_ = wanted;
   const duration rested = slots_.plan().rest_until(now);
   const duration filled = std::max(now - now_ - (rested - std::exchange(rested_, rested)), 0ns);
+  // Control slots cost nothing, so filled ones may cost more, but never more than the whole limit.
+  const double rate = rate_ * std::min(1 + slots_.control_share() / 2, 1 / budget_share);
   // Savings are capped, so that a quiet hour buys no burst; but one long kernel can be saved for.
-  balance_ = std::min(balance_ + scaled(filled, rate_) - spent,
+  balance_ = std::min(balance_ + scaled(filled, rate) - spent,
                       std::max(capacity(), rate_ > 0 ? scaled(wanted, 1.25) : 0ns));
   for (back_off_record& each : back_offs_) each.lasted += each.active ? now - now_ : 0ns;
   now_ = now;

@@ -10,7 +10,7 @@ namespace {
 
 TEST(guard, holds_a_greedy_filler_and_the_trainers_own_charges_to_four_fifths_of_the_limit) {
   for_seeds(50, [](dice& random) {
-    const settings chosen{.max_slowdown = random.between(0.005, 0.2)};
+    const settings chosen{.max_slowdown = random.between(0.005, 0.2), .control_share = 0};
     trainer_state trainer;
     filler_state filler;
     guard keeper{chosen, trainer, origin};
@@ -31,6 +31,26 @@ TEST(guard, holds_a_greedy_filler_and_the_trainers_own_charges_to_four_fifths_of
   });
 }
 
+TEST(guard, lets_filled_slots_spend_some_of_what_control_slots_save) {
+  for (const auto& [share, used] : {std::pair{0.1, 0.84}, {0.5, 1.0}, {0.9, 1.0}}) {
+    trainer_state trainer;
+    filler_state filler;
+    guard keeper{{.max_slowdown = 0.01, .control_share = share}, trainer, origin};
+    duration spent{};
+    duration filled{};
+    for (time_point now = origin; now < origin + 640s; now += guard::period) {
+      keeper.update(now, spent, 0ns);
+      keeper.follow_slots(now.time_since_epoch(), true);
+      spent = keeper.grant_for(filler).allowance - filler.charged.get();
+      filler.charged.add(spent);
+      if (keeper.slots().plan().use_at(now) == slot_use::filled) filled += guard::period;
+    }
+    const duration lost = filler.charged.get();
+    EXPECT_NEAR(share_of(lost, filled - lost), 0.01 * used, 0.0001) << share;
+    EXPECT_LT(share_of(lost, 640s - lost), 0.008) << share;
+  }
+}
+
 class guarded : public testing::Test {
  protected:
   grant after(duration wait, duration spent = 0ns, duration wanted = 0ns) {
@@ -41,7 +61,7 @@ class guarded : public testing::Test {
   trainer_state trainer;
   filler_state filler;
   time_point now = origin;
-  guard keeper{{}, trainer, origin};
+  guard keeper{{.control_share = 0}, trainer, origin};
 };
 
 TEST_F(guarded, price_rises_as_the_budget_empties_and_debt_is_paid_off_first) {

@@ -304,7 +304,7 @@ def many_ranks(seen: Evidence) -> Iterator[str]:
         mean = geometric_mean(
             gain(seen.coupled[how, train, plan.COUPLED], seen.coupled[how, train, 1])
             for train in plan.COUPLED_TRAINING
-            if train not in BUSY
+            if train not in (*BUSY, "pipeline-tp4pp4")
         )
         return f"{judged(mean, 0.6)} with {how[1]} under `--sharing {how[0]}`"
 
@@ -313,8 +313,8 @@ def many_ranks(seen: Evidence) -> Iterator[str]:
         Each guard sees only its own rank, and knows how many there are.
         {limit_kept(seen.coupled.values())} Of a single rank's throughput, each of {plan.COUPLED}
         keeps {", and ".join(map(kept, plan.COUPLED_FILLERS))}. Those are geometric means without
-        busy-v100, which has no bubbles. pipeline-tp4pp4, whose steps take 51 s, is measured for
-        4 steps after 4 of warm-up.""")
+        busy-v100, which has no bubbles, and pipeline-tp4pp4, whose first rank has far fewer than
+        the others. Its steps take 51 s, so it is measured for 4 after 4 of warm-up.""")
     cases = list(product(plan.COUPLED_FILLERS, (1, plan.COUPLED)))
     rows = [
         [train, *(cell(seen.coupled[how, train, count]["predictive"]) for how, count in cases)]

@@ -15,10 +15,9 @@ namespace {
 
 using json = nlohmann::json;
 
-std::string in_words(std::string state) {
-  if (state == "no_bubbles" || state == "no_filler") state = "attached, " + state;
-  std::replace(state.begin(), state.end(), '_', ' ');
-  return state == "waiting for trainer" ? "waiting for a trainer" : state;
+std::string in_words(const std::string& state) {
+  if (state == "no_bubbles" || state == "no_filler") return "attached, " + spaced(state);
+  return state == "waiting_for_trainer" ? "waiting for a trainer" : spaced(state);
 }
 
 void print_tenant(const json& tenant) {

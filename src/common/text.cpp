@@ -59,6 +59,11 @@ std::string shell_line(const std::vector<std::string>& words) {
   return line;
 }
 
+std::string spaced(std::string name) {
+  std::ranges::replace(name, '_', ' ');
+  return name;
+}
+
 void say(std::string_view message) {
   const std::string line = "specinf: " + std::string{message} + "\n";
   std::fwrite(line.data(), 1, line.size(), stderr);

@@ -14,6 +14,9 @@ namespace specinf {
 [[nodiscard]] std::string shell_quoted(std::string_view word);
 [[nodiscard]] std::string shell_line(const std::vector<std::string>& words);
 
+/// A name from JSON as people read it: `no_filler` becomes "no filler".
+[[nodiscard]] std::string spaced(std::string name);
+
 /// One line on standard error, after "specinf: ", in a single write.
 void say(std::string_view message);
 

@@ -22,11 +22,6 @@ std::string date_of(double seconds) {
                      fmt::gmtime(static_cast<std::time_t>(std::min(seconds, 1e11))));
 }
 
-std::string in_words(std::string word) {
-  std::ranges::replace(word, '_', ' ');
-  return word;
-}
-
 std::string part_of(double part, double whole) {
   return whole > 0 ? format_share(part / whole) : "-";
 }
@@ -39,7 +34,7 @@ std::string interval_of(const measured_slowdown& slowdown) {
 std::string listed(const std::map<std::string, std::uint64_t>& counts) {
   std::string text;
   for (const auto& [name, count] : counts) {
-    if (count > 0) text += fmt::format("{}{} {}", text.empty() ? "" : ", ", count, in_words(name));
+    if (count > 0) text += fmt::format("{}{} {}", text.empty() ? "" : ", ", count, spaced(name));
   }
   return text;
 }
@@ -122,7 +117,7 @@ report::page as_page(const summary& job) {
                               part_of(device.bubble_seconds, device.trained_seconds),
                               part_of(device.filled_seconds, device.trained_seconds),
                               device.slowdown ? interval_of(*device.slowdown) : "-",
-                              in_words(device.state)});
+                              spaced(device.state)});
       if (device.filler_launches == 0 && std::ranges::count(reasons, device.reason) == 0) {
         reasons.push_back(device.reason);
         devices.caption += fmt::format("{} {}: {} ", host, id, device.reason);
@@ -138,7 +133,7 @@ report::page as_page(const summary& job) {
   }
   report::table back_offs{"Back-offs", {"Reason", "Device time", "Last cause"}};
   for (const auto& [reason, each] : job.total.back_offs) {
-    back_offs.rows.push_back({in_words(reason), time_of(each.seconds), each.detail});
+    back_offs.rows.push_back({spaced(reason), time_of(each.seconds), each.detail});
   }
   for (const report::table* grid : {&devices, &fillers, &back_offs}) {
     if (!grid->rows.empty()) page.tables.push_back(*grid);

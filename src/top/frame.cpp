@@ -20,9 +20,8 @@ constexpr std::size_t columns_beside_bar = 61;
 
 std::string text_at(const json& whole, const char* key) { return printable(whole.value(key, "")); }
 
-std::string in_words(std::string state) {
-  std::ranges::replace(state, '_', ' ');
-  return state == "waiting for trainer" ? "no trainer" : state;
+std::string in_words(const std::string& state) {
+  return state == "waiting_for_trainer" ? "no trainer" : spaced(state);
 }
 
 double filled_share(const json& device) {

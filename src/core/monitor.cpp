@@ -43,6 +43,10 @@ void monitor::interrupt(work_kind kind, time_point now) noexcept {
   state_.epoch.fetch_add(1);
 }
 
+void monitor::withdraw_if_resting() noexcept {
+  if (resting_.load()) state_.epoch.fetch_add(1);
+}
+
 site monitor::latest_site() const noexcept {
   const stream_log* latest = nullptr;
   time_point latest_at = time_point::min();
@@ -139,6 +143,9 @@ monitor::outcome monitor::poll(time_point now, const filling& fillers) noexcept 
   last_seen_ = seen;
   last_poll_ = now;
   result.sleep = next_poll(seen, now);
+  if (const bool rests = result.sleep >= dormant_poll; resting_.load() != rests) {
+    resting_.store(rests);
+  }
   state_.confirmed_until.set(now + result.sleep + lease);
   return result;
 }

@@ -51,6 +51,8 @@ class monitor {
   /// A launch on a drained stream closes the window itself, ahead of the next poll.
   /// `kind` is compute or communication.
   void interrupt(work_kind kind, time_point now) noexcept;
+  /// Compute behind a wait closes no window, and a resting watcher would see it start too late.
+  void withdraw_if_resting() noexcept;
   /// Where the stream stands that was last given work. Found by looking, since a word that every
   /// launch wrote would make threads wait for each other's caches.
   [[nodiscard]] site latest_site() const noexcept;
@@ -66,8 +68,9 @@ class monitor {
 
   alignas(64) std::atomic<time_point> compute_launched_{never};
   std::atomic<time_point> communication_launched_{never};
-  std::atomic<bool> compute_queued_{
-      false};  ///< A stream that computes has work that has not ended.
+  /// A stream that computes has work that has not ended.
+  std::atomic<bool> compute_queued_{false};
+  std::atomic<bool> resting_{false};
 
   alignas(64) window_keeper windows_;
   activity last_seen_{.computing = true};

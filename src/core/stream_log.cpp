@@ -80,6 +80,8 @@ stream_log::marker_number stream_log::after(const stream_work& work) noexcept {
   const marker_number trailing = wanted ? mark() : std::nullopt;
   if (was_drained_ && work.kind == work_kind::communication) {
     device_.interrupt(work.kind, enqueued_at_.get());
+  } else if (was_drained_) {
+    device_.withdraw_if_resting();
   }
   return trailing;
 }

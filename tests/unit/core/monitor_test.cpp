@@ -207,6 +207,35 @@ TEST(monitor, lets_a_launch_on_a_drained_stream_close_the_window_ahead_of_any_po
   }
 }
 
+TEST(monitor, offers_nothing_beside_compute_that_follows_a_wait_after_a_pause) {
+  for (const duration pause : {2s, 10s, 60s}) {
+    gpu device;
+    device.enqueue(work_kind::compute, 1, 1ms);
+    device.enqueue(work_kind::wait, 2, 1ms);
+    device.run_until(origin + pause);
+    ASSERT_TRUE(device.is_offered());
+    device.enqueue(work_kind::wait, 3, 1ms);
+    device.enqueue(work_kind::compute, 1, 400ms);
+    device.enqueue(work_kind::wait, 2, 1ms);
+    for (int i = 0; i < 200; ++i) {
+      device.run_until(device.now + 2ms);
+      ASSERT_FALSE(device.is_offered()) << i;
+    }
+    device.run_until(device.now + 10ms);
+    EXPECT_TRUE(device.is_offered());
+  }
+}
+
+TEST(monitor, offers_a_long_wait_that_begins_after_a_pause) {
+  gpu device;
+  device.enqueue(work_kind::compute, 1, 1ms);
+  device.enqueue(work_kind::wait, 2, 1ms);
+  device.run_until(origin + 1min);
+  device.enqueue(work_kind::wait, 3, 5s);
+  device.run_until(device.now + monitor::slowest_poll);
+  EXPECT_TRUE(device.is_offered());
+}
+
 TEST(monitor, counts_unmarked_work_as_running_until_a_host_wait_proves_it_done) {
   trainer_state state;
   monitor watcher{state, {}, marking::none};

@@ -30,14 +30,14 @@ def profile_training(job: str, link_rate: str | None, folder: Path) -> list[Path
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--standalone"]
     ranks = ["--local-addr=127.0.0.1", "--nproc-per-node=2"]
     program = [PROFILED, folder, *JOBS[job], "--journals", folder, "--steps", "24"]
-    if not folder.exists():
+    if len(list(folder.glob("*.trace.json"))) < 2:
         subprocess.run([*prefix, *torchrun, *ranks, *program], check=True, capture_output=True)
     return sorted(folder.glob("*.trace.json"))
 
 
 def profile_inference(folder: Path) -> Path:
     program = ["specinf.workloads.infer", "--journal", folder / "journal", "--batches", "24"]
-    if not folder.exists():
+    if not (folder / "0.trace.json").exists():
         subprocess.run(
             [sys.executable, PROFILED, folder, *program], check=True, capture_output=True
         )
@@ -59,7 +59,8 @@ def main() -> None:
         traces = arguments.traces or Path(scratch)
         filler = profile_inference(traces / "filler")
         for run in runs:
-            ranks = profile_training(run["job"], run["link_rate"], traces / run["job"])
+            folder = traces / f"{run['job']}-{run['link_rate'] or 'unlimited'}"
+            ranks = profile_training(run["job"], run["link_rate"], folder)
             inputs = ["--train", *ranks, "--offline", filler, "--policy", ",".join(POLICIES)]
             limit = ["--max-slowdown", f"{run['max_slowdown']:%}", *arguments.replay.split()]
             replayed = subprocess.check_output([SPECINF, "replay", "--json", *inputs, *limit])

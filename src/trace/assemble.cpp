@@ -132,6 +132,30 @@ trace gpu_trace(collected& from) {
   return result;
 }
 
+/// Keeps the top-level operators, less the waits for collectives in them, which go into `waits`.
+void flatten_operators(trace& result, std::vector<interval>& waits) {
+  std::vector<device_event>& events = result.events;
+  sort_by(events, [](const device_event& op) { return std::pair{op.start, -op.length}; });
+  std::size_t kept = 0;
+  duration covered_until = duration::min();
+  for (const device_event op : events) {
+    if (op.start >= covered_until) {
+      covered_until = op.end();
+      events[kept++] = op;
+    }
+    device_event& outer = events[kept - 1];
+    const bool in_outer = outer.start <= op.start && op.start < outer.end();
+    if (!in_outer || !result.name_of(op).ends_with("::wait_tensor")) continue;
+    waits.push_back({op.start, op.end()});
+    device_event rest = outer;
+    rest.start = rest.launch = op.end();
+    rest.length = outer.end() - op.end();
+    outer.length = op.start - outer.start;
+    if (rest.length > 0ns) events[kept++] = rest;
+  }
+  events.resize(kept);
+}
+
 trace cpu_trace(collected& from) {
   if (from.has_kernel_launches) {
     throw input_error(
@@ -150,13 +174,7 @@ trace cpu_trace(collected& from) {
   trace result{.kind = trace_kind::cpu, .device = {.name = "CPU"}};
   result.names = from.host_names.release();
   result.events = std::move(main->second.operators);
-  sort_by(result.events, [](const device_event& op) { return std::pair{op.start, -op.length}; });
-  duration busy_until = duration::min();
-  std::erase_if(result.events, [&busy_until](const device_event& op) {
-    const bool nested = op.start < busy_until;
-    if (!nested) busy_until = op.end();
-    return nested;
-  });
+  flatten_operators(result, from.host_communication);
   // Waiting for a transfer raises no event: it is the silence after the call that starts one.
   for (std::size_t i = 1; i < result.events.size(); ++i) {
     if (const device_event& call = result.events[i - 1];

@@ -136,6 +136,24 @@ TEST(reader, takes_the_main_threads_top_level_operators_when_there_is_no_gpu) {
   EXPECT_EQ(rank.host_communication, (std::vector<interval>{{11us, 50us}}));
 }
 
+TEST(reader, takes_no_wait_for_a_collective_inside_an_operator_for_compute) {
+  const auto op = [](const std::string& name, int start, int length) {
+    return event("cpu_op", name, start, length, R"("pid":5,"tid":5)");
+  };
+  const std::string wait = "_c10d_functional::wait_tensor";
+  const trace rank = read_text("[" + op("Redistribute", 100, 50) + op(wait, 105, 10) +
+                               op(wait, 106, 8) + op("aten::add", 116, 2) + op(wait, 130, 20) +
+                               op(wait, 160, 30) + op("aten::relu", 200, 3) + "]")
+                         .at(0);
+  std::vector<interval> computing;
+  for (const device_event& each : rank.events) {
+    if (each.length > 0ns) computing.push_back({each.start, each.end()});
+  }
+  EXPECT_EQ(computing, (std::vector<interval>{{0us, 5us}, {15us, 30us}, {100us, 103us}}));
+  EXPECT_EQ(rank.host_communication,
+            (std::vector<interval>{{5us, 15us}, {30us, 50us}, {60us, 90us}}));
+}
+
 TEST(reader, splits_a_pipeline_timeline_into_ranks) {
   const auto operation = [](const std::string& name, int start, int row, int step) {
     return event(

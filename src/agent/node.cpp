@@ -6,7 +6,6 @@
 namespace specinf {
 namespace {
 
-constexpr duration lease = 1s;
 constexpr duration rest_after = 3s;
 constexpr duration longest_lift = 1s;
 /// A new agent frees no filler until the trainers have had time to find it.

@@ -82,6 +82,8 @@ struct ended_job {
 /// known by their sockets, and live as long as those.
 class node {
  public:
+  /// Orders lapse if they are not renewed for so long.
+  static constexpr duration lease = 1s;
   static constexpr std::size_t most_tenants = 512;
 
   explicit node(time_point now) : started_(now) {}

@@ -19,6 +19,7 @@ namespace {
 constexpr duration linger = 700ms;
 /// At rest, an update waits this long for a launcher's report, so that one wake-up serves both.
 constexpr duration resting_slack = 350ms;
+static_assert(2 * (guard::period + resting_slack) < node::lease);
 /// For a new connection to say what it is.
 constexpr duration greeting_timeout = 5s;
 constexpr std::size_t most_connections = 2 * node::most_tenants;

@@ -158,6 +158,7 @@ def test_four_instances_keep_the_limit(traces, sharing):
     inputs += ["--offline", traces / "inference/bert-small-h100"]
     report = replay(*inputs, "--policy", "predictive", "--instances", 4, "--sharing", sharing)
     assert report["predictive"]["slowdown"] <= 0.01
+    assert report["predictive"]["offline_share"] > 0.4
 
 
 def test_more_instances_of_a_host_bound_filler_get_more_done(job):

@@ -202,7 +202,7 @@ class Storm:
     def other_agent(self):
         if not self.kill_agent():
             return False
-        self.node.start("agent", env={"LD_PRELOAD": str(OTHER_VERSION)})
+        self.node.start("agent", env=self.node.preloading(OTHER_VERSION))
         return True
 
     def other_trainer(self):

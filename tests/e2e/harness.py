@@ -76,6 +76,11 @@ class Node:
         self._started.append(Process(words, log, {**self.env, **(env or {})}, **options))
         return self._started[-1]
 
+    def preloading(self, *libraries):
+        """Variables that preload them, behind the sanitizer's libraries if the build has one."""
+        paths = [self.env.get("LD_PRELOAD"), *map(str, libraries)]
+        return {"LD_PRELOAD": ":".join(filter(None, paths))}
+
     def start(self, *arguments, **options):
         """Starts `specinf ARGUMENTS`."""
         return self.spawn(SPECINF, *arguments, **options)

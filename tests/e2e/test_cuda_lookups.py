@@ -1,7 +1,7 @@
 """Every way to find the driver's functions leads to the wrappers, and changes nothing else."""
 
 import json
-import mmap
+import os
 import subprocess
 import sys
 import sysconfig
@@ -16,7 +16,7 @@ NEIGHBOUR = TESTING / "libcuda_neighbour.so"
 
 
 def look_up(node, env, *arguments, preload=(SHIM,), role="trainer"):
-    env = {**env, "PYTHONPATH": str(ROOT / "python"), "LD_PRELOAD": ":".join(map(str, preload))}
+    env = {**env, "PYTHONPATH": str(ROOT / "python"), **node.preloading(*preload)}
     if role:
         env |= {"SPECINF_ROLE": role, "SPECINF_DEVICE": "cuda"}
     process = node.spawn(
@@ -93,7 +93,7 @@ def test_nvidias_libraries_get_wrappers_and_behave_as_without_them(node, pattern
 def test_other_libraries_lookups_and_errors_are_left_alone(node, preload):
     env = Gpus(node.logs, old=True).env  # Many of our own lookups fail in it.
     found = look_up(node, env, "neighbour", NEIGHBOUR, preload=preload)
-    assert found["page_size"] == mmap.PAGESIZE + (NEIGHBOUR in preload)
+    assert found["table_size"] == os.sysconf("SC_OPEN_MAX") + (NEIGHBOUR in preload)
     assert found["finds_itself"]
     not_in_libc, wrapped, too_new, unwrapped = found["errors"]
     assert "cuLaunchKernel" in not_in_libc and "cuFuncGetName" in too_new

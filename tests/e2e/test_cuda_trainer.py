@@ -161,7 +161,6 @@ class TestForkAndExec:
 def test_with_no_role_everything_passes_through(node):
     bench = Bench(node)
     program = (sys.executable, PROGRAMS / "cuda_scenes.py", "threads")
-    preloaded = f"{node.env.get('LD_PRELOAD', '')} {SHIM}"
-    bench.finish(node.spawn(*program, env={"LD_PRELOAD": preloaded}))
+    bench.finish(node.spawn(*program, env=node.preloading(SHIM)))
     assert {row.kind for row in bench.gpus.timeline()} == {"compute", "communication"}
     assert not node.folder.exists()

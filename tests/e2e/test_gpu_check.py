@@ -98,6 +98,7 @@ def rig_in(node, seconds):
 
 def test_a_probe_that_hangs_is_ended(node):
     rig = rig_in(node, seconds=0.5)
+    rig.env |= node.preloading()
     probe = rig.start("stand_ins.train", seconds=1000)
     with pytest.raises(FailedError, match="ran out of time"):
         rig.result(probe)

@@ -97,17 +97,17 @@ def test_train_becomes_the_command(node):
 
 
 def test_the_users_search_paths_are_kept_and_an_outer_prefix_is_undone(node):
-    own = {"LD_PRELOAD": "libm.so.6", "PYTHONPATH": "/mine::/too"}
+    own = {**node.preloading("libm.so.6"), "PYTHONPATH": "/mine::/too"}
     outer = ("train", "--device", "cpu", "--pin", "--policy", "tokens", "--max-slowdown", "2.5%")
     trainer = variables(node.start(*outer, "--", "env", "-0", env=own))
-    assert trainer["LD_PRELOAD"] == f"libm.so.6:{LIBRARIES}/libspecinf_cpu.so"
+    assert trainer["LD_PRELOAD"] == f"{own['LD_PRELOAD']}:{LIBRARIES}/libspecinf_cpu.so"
     assert trainer["PYTHONPATH"] == f"{LIBRARIES}/site:/mine::/too"
     assert (trainer["SPECINF_POLICY"], trainer["SPECINF_MAX_SLOWDOWN"]) == ("tokens", "0.025")
 
     use_gpus(node)
     inner = (SPECINF, "offline", "--device", "cuda", "--standalone", "--gate-only")
     filler = variables(node.start(*outer, "--", *inner, "--", "env", "-0", env=own))
-    assert filler["LD_PRELOAD"] == f"libm.so.6:{LIBRARIES}/libspecinf_cuda.so"
+    assert filler["LD_PRELOAD"] == f"{own['LD_PRELOAD']}:{LIBRARIES}/libspecinf_cuda.so"
     assert filler["PYTHONPATH"] == own["PYTHONPATH"]
     assert filler["SPECINF_ROLE"] == "filler"
     assert not {"SPECINF_PIN", "SPECINF_POLICY"} & set(filler)

@@ -74,7 +74,7 @@ def neighbour(path):
     ]
     errors = [library.error_after_lookup(file.encode(), name.encode()) for file, name in lookups]
     return {
-        "page_size": ctypes.CDLL(None).getpagesize(),
+        "table_size": ctypes.CDLL(None).getdtablesize(),
         "finds_itself": library.finds_itself(),
         "errors": [error and error.decode() for error in errors],
     }

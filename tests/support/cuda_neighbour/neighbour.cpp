@@ -7,9 +7,9 @@
 extern "C" {
 
 /// The usual interposer. If RTLD_NEXT were judged from another caller, it would find itself.
-int getpagesize() noexcept {
-  const auto next = reinterpret_cast<int (*)()>(dlsym(RTLD_NEXT, "getpagesize"));
-  return next != nullptr && next != &getpagesize ? next() + 1 : -1;
+int getdtablesize() noexcept {
+  const auto next = reinterpret_cast<int (*)()>(dlsym(RTLD_NEXT, "getdtablesize"));
+  return next != nullptr && next != &getdtablesize ? next() + 1 : -1;
 }
 
 /// RTLD_DEFAULT includes the caller's own scope, even if that was not loaded globally.

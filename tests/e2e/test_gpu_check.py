@@ -92,13 +92,12 @@ def test_bad_input_names_the_remedy(node, env, options, remedy):
 
 def rig_in(node, seconds):
     rig = Rig(Machine(SPECINF, SHIM, 1), node.logs, seconds)
-    rig.env |= {**Gpus(node.logs).env, "PYTHONPATH": str(ROOT / "python")}
+    rig.env |= {**Gpus(node.logs).env, **node.preloading(), "PYTHONPATH": str(ROOT / "python")}
     return rig
 
 
 def test_a_probe_that_hangs_is_ended(node):
     rig = rig_in(node, seconds=0.5)
-    rig.env |= node.preloading()
     probe = rig.start("stand_ins.train", seconds=1000)
     with pytest.raises(FailedError, match="ran out of time"):
         rig.result(probe)

@@ -36,9 +36,8 @@ def routes(rig: Rig) -> Outcome:
         found = rig.run("routes.survey", TRAINER, shim=str(shim), launch=True)
         tried = f"{found['launches_counted']} launches by them were counted"
     else:
-        found = rig.run(
-            "routes.survey", env={"LD_PRELOAD": str(shim)}, shim=str(shim), launch=False
-        )
+        preloads = ":".join(filter(None, [rig.env.get("LD_PRELOAD"), str(shim)]))
+        found = rig.run("routes.survey", env={"LD_PRELOAD": preloads}, shim=str(shim), launch=False)
         tried = "none was launched, for lack of a GPU"
     total = found["routes"]
     passed = found["wrapped"] == found.get("launches_counted", total) == total

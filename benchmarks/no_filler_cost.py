@@ -38,9 +38,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--job", choices=JOBS, default="gpipe")
     parser.add_argument("--seconds", type=float, default=300, help="default: 300")
+    parser.add_argument(
+        "--floor", action="store_true", help="callbacks that do nothing: PyTorch's part of the cost"
+    )
     arguments = parser.parse_args()
     with fresh_node() as (node, _):
         node.env |= {"PYTHONPATH": str(ROOT / "python"), "OMP_NUM_THREADS": "1"}
+        node.env["EMPTY_CALLBACKS"] = "1" if arguments.floor else ""
         ranks = (*TORCHRUN, "--local-addr=127.0.0.1", "--nproc-per-node=2", TOGGLED)
         program = (*JOBS[arguments.job], "--journals", node.logs)
         node.start("train", "--device", "cpu", "--pin", "--", *ranks, *program)
@@ -48,8 +52,8 @@ def main() -> None:
         wait_until(lambda: len(read_journal(journal)) > WARM_STEPS, "the first steps")
         time.sleep(arguments.seconds)
         operators = [each["launches"] for each in node.tenants("trainer")]
-        if len(operators) != 2 or min(operators) == 0:
-            sys.exit("the ranks did not attach, so nothing was measured")
+        if sum(each > 0 for each in operators) != (0 if arguments.floor else 2):
+            sys.exit(f"the ranks' operator counts are {operators}, so the wrong thing was measured")
         pairs = paired_steps(read_journal(journal))
     ratio = paired_ratio(pairs)
     cost = ratio.value - 1

@@ -1,8 +1,10 @@
 """toggled.py MODULE ARGUMENT...: runs an example workload with PyTorch's operator callbacks off in
 one step of each pair. Every rank draws the same order, and writes it in its journal."""
 
+import ctypes
 import importlib
 import itertools
+import os
 import random
 import sys
 
@@ -18,6 +20,8 @@ watched = None
 
 def end_step(journal: Journal, **fields: object) -> None:
     global watched
+    if watched is None and os.environ.get("EMPTY_CALLBACKS"):
+        ctypes.CDLL(None).specinf_cpu_exempt()  # They stay registered, and return at once.
     write_line(journal, watched=watched, **fields)
     watched = next(order)
     torch.autograd._enable_record_function(watched)

@@ -51,6 +51,12 @@ std::string detail_of(back_off reason, bool active, const device_state& device) 
 
 }  // namespace
 
+bool holds_long_kernel(const tenant_board& board) {
+  const time_point held_since = board.held_since.get();
+  return board.filler.wanted.get() > 0ns ||
+         (held_since != time_point{} && board.oversized_at.get() >= held_since);
+}
+
 std::string oversized_kernel(const tenant_board& board) {
   return "'" + text_on(board.oversized_kernel) + "' takes " +
          format_duration(board.oversized_cost.get()) +

@@ -46,7 +46,7 @@ std::string why_held(const node& known, const tenant& trainer, const tenant& fil
   if (trainer.keeper->slots().backs_off()) {
     return "Filling was measured to slow training, so only some of the time is filled.";
   }
-  if (board.filler.wanted.get() > 0ns) {
+  if (holds_long_kernel(board)) {
     return "The filler's " + oversized_kernel(board) +
            ". Use smaller batches, or raise --max-slowdown.";
   }

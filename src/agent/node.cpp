@@ -3,6 +3,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "agent/back_offs.hpp"
+
 namespace specinf {
 namespace {
 
@@ -242,18 +244,20 @@ bool node::at_rest(time_point now) const {
 void node::update_guard(tenant& trainer, time_point now) {
   duration spent = 0ns;
   duration wanted = 0ns;
+  bool long_kernel = false;
   for (const int socket : trainer.fillers) {
     const tenant& filler = tenants_.at(socket);
     spent += unreported_charge(filler, now);
     wanted = std::max(wanted, std::min<duration>(filler.board->filler.wanted.get(), 1min));
+    long_kernel |= holds_long_kernel(*filler.board);
   }
   trainer.keeper->set_limit(trainer.limit());
   trainer.keeper->update(now, spent, wanted);
   const auto in_windows = [this](int socket) {
     return tenants_.at(socket).mode == gate::by_windows;
   };
-  trainer.keeper->follow_slots(wall_clock_at(now),
-                               std::ranges::any_of(trainer.fillers, in_windows));
+  trainer.keeper->follow_slots(wall_clock_at(now), std::ranges::any_of(trainer.fillers, in_windows),
+                               long_kernel);
 }
 
 orders node::orders_for(tenant& filler, time_point now) const {

@@ -68,7 +68,7 @@ filler_end::admission filler_end::admit(const launch_request& request, std::stri
     }
     // Another thread's admission may have cleared it.
     if (board.held_since.get() == time_point{}) board.held_since.set(now);
-    if (board.filler.wanted.get() > 0ns) {
+    if (barrier_->holds_long_kernel()) {
       board.oversized_kernel.store(board_text::from(name));
       board.oversized_cost.set(request.cost);
       board.oversized_at.set(now);

@@ -16,6 +16,12 @@ constexpr duration late_wake_up = 2ms;
 constexpr duration longest_kept_clear = 250ms;
 constexpr duration longest_backlog = 10s;
 
+/// How long it takes to have seen every window of a step.
+duration patience_with(const trainer_state& trainer) noexcept {
+  const duration step = trainer.step_time.get();
+  return step > 0ns ? std::max<duration>(step + step / 4, 20ms) : 1s;
+}
+
 }  // namespace
 
 verdict barrier::ask(const device_view& device, const launch_request& request,
@@ -93,6 +99,8 @@ verdict barrier::ask_predictive(const device_view& device, const launch_request&
     if (held_since_ == never) {
       held_since_ = now;
       own_.held_cost.set(request.cost);
+      longest_unaffordable_ = 0ns;
+      outlasts_windows_ = false;
     }
     // Look again when the work in flight should be over, to see how far it overran.
     if (account_.awaits_marker()) {
@@ -166,6 +174,10 @@ verdict barrier::ask_trainer(const device_view& device, std::size_t index, durat
     return answer;
   }
   if (!entered && own_.charged.get() >= device.terms.allowance) {
+    // One long kernel's debt can last for minutes, and the user should be told of the kernel.
+    longest_unaffordable_ = std::max(longest_unaffordable_, longest(offer));
+    outlasts_windows_ = held_since_ <= now - patience_with(trainer) &&
+                        longest_unaffordable_ > 0ns && cost > longest_unaffordable_;
     answer.retry_at = now + 20ms;
     return answer;
   }
@@ -221,8 +233,7 @@ bool barrier::may_overrun(const device_view& device, const trainer_state& traine
 
   // A kernel that a whole step had no room for takes the roomiest window, once that is paid for.
   if (held_since_ == never) return false;
-  const duration step = trainer.step_time.get();
-  const duration patience = step > 0ns ? std::max<duration>(step + step / 4, 20ms) : 1s;
+  const duration patience = patience_with(trainer);
   if (now - held_since_ > 3 * patience) {
     held_since_ = now - 2 * patience;
     best_room_ = scaled(best_room_, 0.9);

@@ -39,6 +39,11 @@ class barrier {
   /// Counts a launch that nothing gates.
   void pass(const launch_request& request, time_point now) noexcept;
 
+  /// Whether the launch that is being held fits no window.
+  [[nodiscard]] bool holds_long_kernel() const noexcept {
+    return own_.wanted.get() > 0ns || (held_since_ != never && outlasts_windows_);
+  }
+
   /// Whether `more` work fits behind the launch that `ask` has just admitted.
   [[nodiscard]] bool has_room(const device_view& device, duration more) const noexcept;
   void catch_up(duration cost, std::uint64_t launches, time_point since) noexcept {
@@ -99,6 +104,8 @@ class barrier {
 
   time_point held_since_ = never;
   duration best_room_{};  ///< The most that any window offered while the launch was held.
+  duration longest_unaffordable_{};  ///< Of the windows that a spent allowance kept it out of.
+  bool outlasts_windows_ = false;
 };
 
 }  // namespace specinf

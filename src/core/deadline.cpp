@@ -17,10 +17,6 @@ constexpr duration clearance = 250us;
 /// How much more than usual a filler may have in flight.
 constexpr duration rare_excess = 200us;
 
-duration longest(const window& offer) noexcept {
-  return offer.count > 0 ? offer.lengths[offer.count - 1] : 0ns;
-}
-
 std::span<const duration> longer_than(const window& offer, duration elapsed) noexcept {
   const duration* const last = offer.lengths.data() + offer.count;
   return {std::upper_bound(offer.lengths.data(), last, elapsed), last};
@@ -63,6 +59,10 @@ deadline speculate(const window& offer, const stakes& at_stake, time_point now) 
 }
 
 }  // namespace
+
+duration longest(const window& offer) noexcept {
+  return offer.count > 0 ? offer.lengths[offer.count - 1] : 0ns;
+}
 
 duration reach_of(const window& offer, duration elapsed) noexcept {
   // A collective that lasts far longer than ever is waiting for a peer, not transferring.

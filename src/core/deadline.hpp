@@ -26,6 +26,9 @@ struct stakes {
 [[nodiscard]] deadline plan_deadline(const window& offer, const stakes& at_stake,
                                      time_point now) noexcept;
 
+/// The longest of the site's recent lengths, or zero.
+[[nodiscard]] duration longest(const window& offer) noexcept;
+
 /// How long after its opening fillers may work in a window that has lasted for `elapsed`.
 [[nodiscard]] duration reach_of(const window& offer, duration elapsed) noexcept;
 

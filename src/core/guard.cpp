@@ -63,13 +63,13 @@ void guard::update(time_point now, duration spent, duration wanted) noexcept {
   tgs_.observe(trainer_.blocks.get(), now);
 }
 
-void guard::follow_slots(duration wall, bool fillable) {
+void guard::follow_slots(duration wall, bool fillable, bool holds_long_kernel) {
   slots_.update(now_, wall, fillable, spent_);
   const auto note = [&](back_off reason, bool active) {
     back_offs_[static_cast<std::size_t>(reason)].active = fillable && active;
   };
   note(back_off::budget, spent_ > 0ns && fullness() < nearly_empty);
-  note(back_off::long_kernel, wanted_ > 0ns);
+  note(back_off::long_kernel, wanted_ > 0ns || holds_long_kernel);
   if (const std::uint64_t total = trainer_.withheld.get();
       std::exchange(withheld_, total) != total) {
     withholds_until_ = now_ + std::clamp<duration>(2 * trainer_.step_time.get(), 1s, 10min);

@@ -44,7 +44,7 @@ class guard {
   void update(time_point now, duration spent, duration wanted) noexcept;
   /// After each `update`. `wall` is the wall clock's reading then. The device is `fillable` while
   /// it has a filler that is allowed into windows.
-  void follow_slots(duration wall, bool fillable);
+  void follow_slots(duration wall, bool fillable, bool holds_long_kernel = false);
   [[nodiscard]] grant grant_for(const filler_state& filler) const noexcept;
 
   /// All charges so far, as a share of the time so far. An account, not a measured slowdown.

@@ -261,6 +261,12 @@ TEST_F(agent, reports_filling_only_for_recent_launches_beside_a_trainer) {
   guest.filler.wanted.set(1s);
   guest.oversized_kernel.store(board_text::from("huge_gemm"));
   EXPECT_NE(first_device().reason.find("'huge_gemm'"), std::string::npos);
+
+  guest.filler.wanted.set(0s);
+  guest.oversized_at.set(now);
+  EXPECT_NE(first_device().reason.find("'huge_gemm'"), std::string::npos) << "in debt for it";
+  guest.held_since.set(now);
+  EXPECT_EQ(first_device().reason.find("'huge_gemm'"), std::string::npos) << "another is held now";
 }
 
 }  // namespace

@@ -199,6 +199,29 @@ TEST_F(barrier_rule, runs_a_kernel_that_fits_no_window_only_on_surplus_budget) {
   EXPECT_EQ(guest.state.wanted.get(), 0ns);
 }
 
+TEST_F(barrier_rule, knows_a_long_kernel_from_a_short_one_while_it_repays_a_debt) {
+  time_point now = origin;
+  const auto is_long = [&](duration cost) {
+    guest.terms.allowance = 0ns;
+    for (int step = 0; step < 3; ++step, now += 40ms) {
+      EXPECT_TRUE(step > 1 || !guest.gate.holds_long_kernel()) << "before a whole step has passed";
+      host.open(now);
+      EXPECT_FALSE(guest.admits(cost, now));
+      host.close(now + 20ms);
+    }
+    const bool found = guest.gate.holds_long_kernel();
+    guest.terms.allowance = 1h;
+    host.open(now);
+    EXPECT_TRUE(guest.admits(100us, now));
+    guest.gate.finished(100us, 100us, now + 100us);
+    host.close(now + 20ms);
+    now += 40ms;
+    return found;
+  };
+  EXPECT_TRUE(is_long(100ms));
+  EXPECT_FALSE(is_long(15ms));
+}
+
 TEST_F(barrier_rule, charges_a_switch_for_each_window_and_an_overrun_once) {
   const duration switch_cost = guest.chosen.costs.switch_cost;
   host.open(origin);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/cpu_blocks.hpp"
+
 namespace specinf::replay {
 namespace {
 
@@ -72,14 +74,23 @@ nanos gap_between_passes(const trace& recorded, const std::vector<filler_launch>
   return gaps[gaps.size() / 2];
 }
 
+std::uint64_t blocks_of(const device_event& event, const trace& recorded) {
+  if (recorded.kind == trace_kind::cpu) return cpu_blocks::of_filler_operator(event.length);
+  return event.is_kernel() ? blocks_or_guess(event.blocks, event.length) : 1;
+}
+
 }  // namespace
 
 filler_script filler_script_of(const trace& recorded) {
   filler_script script{.names = recorded.names, .multiprocessors = recorded.device.multiprocessors};
   const std::vector<device_event> launches = launches_of(recorded);
   duration previous = launches.front().launch;
+  duration previous_end = previous;
   for (const device_event& event : launches) {
-    const std::optional<duration> returned = sync_between(recorded, previous, event.launch);
+    // A CPU operator runs in its caller, so none is ever queued behind another.
+    const std::optional<duration> returned = recorded.kind == trace_kind::cpu
+                                                 ? previous_end
+                                                 : sync_between(recorded, previous, event.launch);
     const std::uint64_t family = hash_of(recorded.name_of(event));
     const std::uint64_t shape = mixed(mixed(event.blocks, event.threads), event.bytes);
     script.launches.push_back({
@@ -87,11 +98,12 @@ filler_script filler_script_of(const trace& recorded) {
         .after_drain = returned.has_value(),
         .work = std::max(event.length, shortest_work),
         .key = {mixed(family, shape), family},
-        .blocks = event.is_kernel() ? blocks_or_guess(event.blocks, event.length) : 1,
+        .blocks = blocks_of(event, recorded),
         .recorded_blocks = event.blocks,
         .name = event.name,
     });
     previous = event.launch;
+    previous_end = event.end();
   }
   script.launches.front().gap =
       gap_between_passes(recorded, script.launches, launches.front().launch);

@@ -4,6 +4,8 @@
 #include <map>
 #include <unordered_map>
 
+#include "core/cpu_blocks.hpp"
+
 namespace specinf::replay {
 namespace {
 
@@ -15,6 +17,11 @@ constexpr std::int64_t most_stand_ins = 200'000;
 work_kind kind_of(const device_event& event, const trace& recorded) {
   if (event.kind == event_kind::communication) return work_kind::communication;
   return recorded.crosses_link(event) ? work_kind::wait : work_kind::compute;
+}
+
+std::uint64_t blocks_of(const device_event& event, const trace& recorded) {
+  if (recorded.kind == trace_kind::cpu) return cpu_blocks::of_trainer_operator;
+  return event.is_kernel() ? blocks_or_guess(event.blocks, event.length) : 0;
 }
 
 std::vector<operation> launches_of(const trace& recorded) {
@@ -38,8 +45,7 @@ std::vector<operation> launches_of(const trace& recorded) {
             event.has_launch() ? std::min(event.launch, event.start) : event.start - assumed_lead,
         .start = event.start,
         .end = end,
-        .work = {kind_of(event, recorded), hash_of(name),
-                 event.is_kernel() ? blocks_or_guess(event.blocks, event.length) : 0},
+        .work = {kind_of(event, recorded), hash_of(name), blocks_of(event, recorded)},
         .stream = streams.try_emplace(event.stream, streams.size()).first->second,
         .step = event.step,
         .partition_stretch =

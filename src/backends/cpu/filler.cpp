@@ -1,6 +1,7 @@
 #include "backends/cpu/filler.hpp"
 
 #include "board/system.hpp"
+#include "core/cpu_blocks.hpp"
 #include "core/hash.hpp"
 #include "core/sites.hpp"
 
@@ -50,8 +51,7 @@ void filler::admit(std::string_view name) noexcept {
     estimate = costs_.look_up(current.key, 1);
   }
   launch_request& request = estimate.request;
-  // For the policies that count thread blocks.
-  request.blocks = std::max<std::int64_t>(request.cost / 1us, 1);
+  request.blocks = cpu_blocks::of_filler_operator(request.cost);
   current.cost = request.cost;
   const bool sampled =
       current.has_permit ? permit_.learn(current.key, estimate) : estimate.wants_sample;

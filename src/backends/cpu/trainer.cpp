@@ -1,6 +1,7 @@
 #include "backends/cpu/trainer.hpp"
 
 #include "board/system.hpp"
+#include "core/cpu_blocks.hpp"
 #include "core/hash.hpp"
 
 namespace specinf::cpu {
@@ -8,8 +9,6 @@ namespace {
 
 /// A thread that runs this many operators while the driving thread runs none takes its place.
 constexpr int operators_to_take_over = 512;
-/// For the `tgs` policy, which counts thread blocks.
-constexpr std::uint64_t blocks_an_operator = 100;
 /// Longer than a data loader's stall, in which its workers need the cores.
 constexpr duration dormant_after = 2s;
 constexpr duration dormancy_period = 250ms;
@@ -36,7 +35,7 @@ void trainer::begin(std::string_view name) noexcept {
   this_thread.computes = !communicates(name);
   std::unique_lock lock{mutex_};
   state_.launches.add(1);
-  state_.blocks.add(blocks_an_operator);
+  state_.blocks.add(cpu_blocks::of_trainer_operator);
   state_.last_launch.set(now);
   // The driving thread's operators are not counted, so it keeps its place while it runs one.
   if (driver_ == &this_thread || driver_ == nullptr ||

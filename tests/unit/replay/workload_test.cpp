@@ -106,6 +106,16 @@ TEST(filler, leaves_out_a_warm_up_and_kernels_without_a_launch) {
   EXPECT_EQ(filler_script_of(writer.compute(1ms).made()).work, 1ms);
 }
 
+TEST(filler, counts_and_awaits_cpu_operators_as_the_cpu_back_end_does) {
+  trace recorded = trace_writer{}.compute(300us).idle(20us).compute(1ms).made();
+  recorded.kind = trace_kind::cpu;
+  for (device_event& each : recorded.events) each.launch = each.start;
+  const filler_script script = filler_script_of(recorded);
+  EXPECT_EQ(script.launches.at(0).blocks, 300U);
+  EXPECT_TRUE(script.launches.at(1).after_drain);
+  EXPECT_EQ(script.launches.at(1).gap, 20us);
+}
+
 TEST(filler, runs_at_full_speed_on_an_idle_device) {
   const auto training = trace_writer{}.compute(1us).idle(10s).compute(1us);
   for (const std::string parameters : {"kernel=2ms", "kernel=10us,gap=70us"}) {

@@ -69,7 +69,7 @@ void guard::follow_slots(duration wall, bool fillable, bool holds_long_kernel) {
     back_offs_[static_cast<std::size_t>(reason)].active = fillable && active;
   };
   note(back_off::budget, spent_ > 0ns && fullness() < nearly_empty);
-  note(back_off::long_kernel, wanted_ > 0ns || holds_long_kernel);
+  note(back_off::long_kernel, holds_long_kernel);
   if (const std::uint64_t total = trainer_.withheld.get();
       std::exchange(withheld_, total) != total) {
     withholds_until_ = now_ + std::clamp<duration>(2 * trainer_.step_time.get(), 1s, 10min);

@@ -43,8 +43,8 @@ class guard {
   /// call, and `wanted` the largest `filler_state::wanted` among them.
   void update(time_point now, duration spent, duration wanted) noexcept;
   /// After each `update`. `wall` is the wall clock's reading then. The device is `fillable` while
-  /// it has a filler that is allowed into windows.
-  void follow_slots(duration wall, bool fillable, bool holds_long_kernel = false);
+  /// it has a filler that is allowed into windows. `holds_long_kernel` only names a back-off.
+  void follow_slots(duration wall, bool fillable, bool holds_long_kernel);
   [[nodiscard]] grant grant_for(const filler_state& filler) const noexcept;
 
   /// All charges so far, as a share of the time so far. An account, not a measured slowdown.

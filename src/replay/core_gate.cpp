@@ -152,7 +152,7 @@ class core_gate final : public gate {
     for (const auto& own : fillers_) wanted = std::max(wanted, own->state.wanted.get());
     guard_.update(core_time(now), charged() - reported_, wanted);
     guard_.follow_slots(wall_ahead_ + core_time(now + job_ahead_).time_since_epoch(),
-                        !fillers_.empty());
+                        !fillers_.empty(), wanted > 0ns);
     reported_ = charged();
     for (const auto& own : fillers_) own->terms = guard_.grant_for(own->state);
     next_update_ += guard::period;

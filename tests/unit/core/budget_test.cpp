@@ -40,7 +40,7 @@ TEST(guard, lets_filled_slots_spend_some_of_what_control_slots_save) {
     duration filled{};
     for (time_point now = origin; now < origin + 640s; now += guard::period) {
       keeper.update(now, spent, 0ns);
-      keeper.follow_slots(now.time_since_epoch(), true);
+      keeper.follow_slots(now.time_since_epoch(), true, false);
       spent = keeper.grant_for(filler).allowance - filler.charged.get();
       filler.charged.add(spent);
       if (keeper.slots().plan().use_at(now) == slot_use::filled) filled += guard::period;

@@ -8,6 +8,8 @@
 namespace specinf {
 namespace {
 
+constexpr const char* long_kernel_remedy = ". Use smaller batches, or raise --max-slowdown.";
+
 std::string long_kernel(const device_state& device) {
   const auto earlier = [](const tenant* one, const tenant* other) {
     return one->board->oversized_at.get() < other->board->oversized_at.get();
@@ -15,9 +17,8 @@ std::string long_kernel(const device_state& device) {
   const auto latest = std::max_element(device.fillers.begin(), device.fillers.end(), earlier);
   const bool named =
       latest != device.fillers.end() && (*latest)->board->oversized_at.get() > time_point{};
-  return (named ? "The filler's " + oversized_kernel(*(*latest)->board)
-                : "A filler's kernel fitted no window") +
-         ". Use smaller batches, or raise --max-slowdown.";
+  if (named) return long_kernel_advice(*(*latest)->board);
+  return std::string{"A filler's kernel fitted no window"} + long_kernel_remedy;
 }
 
 std::string measured(const slot_control& slots, bool active, std::string_view where) {
@@ -61,6 +62,10 @@ std::string oversized_kernel(const tenant_board& board) {
   return "'" + text_on(board.oversized_kernel) + "' takes " +
          format_duration(board.oversized_cost.get()) +
          " and fits no window, so it runs only as the slowdown limit pays for it";
+}
+
+std::string long_kernel_advice(const tenant_board& board) {
+  return "The filler's " + oversized_kernel(board) + long_kernel_remedy;
 }
 
 std::vector<back_off_report> back_offs_of(const device_state& device) {

@@ -24,4 +24,7 @@ struct back_off_report {
 /// What to say of the last kernel on this filler's board that fitted no window.
 [[nodiscard]] std::string oversized_kernel(const tenant_board& board);
 
+/// The same as a sentence, with the remedy.
+[[nodiscard]] std::string long_kernel_advice(const tenant_board& board);
+
 }  // namespace specinf

@@ -46,10 +46,7 @@ std::string why_held(const node& known, const tenant& trainer, const tenant& fil
   if (trainer.keeper->slots().backs_off()) {
     return "Filling was measured to slow training, so only some of the time is filled.";
   }
-  if (holds_long_kernel(board)) {
-    return "The filler's " + oversized_kernel(board) +
-           ". Use smaller batches, or raise --max-slowdown.";
-  }
+  if (holds_long_kernel(board)) return long_kernel_advice(board);
   if (filler.trainers.size() > 1) {
     return "The filler shares its device with " + std::to_string(filler.trainers.size()) +
            " trainers, and runs only when all are idle at once. Use 'train --pin' and 'offline "

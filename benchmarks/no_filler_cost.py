@@ -52,7 +52,7 @@ def main() -> None:
         wait_until(lambda: len(read_journal(journal)) > WARM_STEPS, "the first steps")
         time.sleep(arguments.seconds)
         operators = [each["launches"] for each in node.tenants("trainer")]
-        if sum(each > 0 for each in operators) != (0 if arguments.floor else 2):
+        if len(operators) != (0 if arguments.floor else 2) or 0 in operators:
             sys.exit(f"the ranks' operator counts are {operators}, so the wrong thing was measured")
         pairs = paired_steps(read_journal(journal))
     ratio = paired_ratio(pairs)
